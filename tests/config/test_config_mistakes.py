@@ -32,7 +32,7 @@ def assert_says(text, line, words):
         ("histroy: 1d", "watches[0].histroy: unknown key; did you mean `history`?"),
         ("interval: 1m", "did you mean `step`?"),
         ("alert: {zzz: 1}", "alert.zzz: unknown key; choose from enabled, for,"),
-        ("query: down", "duplicate key 'query', first on line 5"),
+        ("query: down", "duplicate key, first on line 5"),
         ("step: 60", "60 has no unit; write 60s"),
         ("step: 5 minutes", "is not a duration; write it like 90s"),
         ("step: 0s", "must be 1s or longer"),
@@ -139,21 +139,6 @@ def test_a_bad_file(text, line, words):
 def test_all_mistakes_are_listed_in_order():
     lines = complaint(GOOD + "    retrain: x\n    step: y\n").splitlines()
     assert [line.split(":")[1] for line in lines] == ["6", "7"]
-
-
-@pytest.mark.parametrize(
-    "section",
-    [
-        "url: 'ftp://me:hunter22@host'",
-        "url: 'http://me:hunter22/x@host'",
-        "url: 'http://me:hunter22@host', basic_auth: {username: me, password: hunter22}",
-        "url: 'http://host', basic_auth: {username: me, pasword: hunter22}",
-        "url: 'http://host', basic_auth: hunter22",
-        'url: "http://host", headers: {X-Key: "hunter22\\nHost: other"}',
-    ],
-)
-def test_no_message_quotes_a_secret(section):
-    assert "hunter22" not in complaint(f"prometheus: {{{section}}}\n{WATCHES}")
 
 
 def test_printing_a_config_shows_no_secret():

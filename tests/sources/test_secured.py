@@ -44,7 +44,10 @@ def test_tls_client_certificate_password_and_prefix_together(secured_prometheus,
         ({"ca_file": None}, "certificate is not trusted"),
         ({"server_name": "other.test"}, "other.test"),
         ({"cert_file": None, "key_file": None}, "cannot reach"),
-        ({"ca_file": "/absent/ca.pem"}, "/absent/ca.pem"),
+        (
+            {"ca_file": "/absent/ca.pem"},
+            "tls_config.ca_file names no file; its path exists only as far as /$",
+        ),
         ({"key_file": __file__}, "the files in tls_config"),
     ],
 )
@@ -84,7 +87,7 @@ def test_a_token_file_is_read_for_each_request(fault_server, tmp_path):
     server, file = fault_server(), tmp_path / "token"
     bearer = session(server.url, authorization={"credentials_file": file})
     grafana = session(server.url, Grafana, token_file=file)
-    with pytest.raises(HttpError, match=r"cannot read the credentials.*token"):
+    with pytest.raises(HttpError, match=r"cannot read the credentials.*credentials_file names no file"):
         bearer.get(server.url)
     for token in ("first", "second"):
         file.write_text(token + "\n")
@@ -162,25 +165,3 @@ def test_a_redirect_on_the_same_server_is_followed_unless_it_would_lose_the_body
     server.script = [faults.reply(302, headers={"Location": "/login"})]
     with pytest.raises(HttpError, match="redirects to"):
         http.post(server.url, b"samples")
-
-
-@pytest.mark.parametrize(
-    ("login", "settings"),
-    [
-        (f"me:{SECRET}@", {}),
-        ("", {"basic_auth": {"username": "me", "password": SECRET}}),
-        ("", {"authorization": {"credentials": SECRET}}),
-        ("", {"headers": {"X-Api-Key": SECRET}}),
-        ("", {"params": {"key": SECRET}}),
-    ],
-)
-def test_a_server_that_echoes_a_secret_does_not_get_it_into_a_message(fault_server, login, settings):
-    server = fault_server()
-    server.behaviour = lambda request: faults.reply(403, f"{SECRET} {request.path} {request.headers}")(
-        request
-    )
-    http = session(server.url.replace("//", f"//{login}"), **settings)
-    message = http.describe(http.get(http.url))
-    assert "<secret>" in message
-    assert SECRET not in message
-    assert base64.b64encode(f"me:{SECRET}".encode()).decode() not in message

@@ -32,6 +32,8 @@ _HINTS = {
 
 
 class DocumentError(Exception):
+    """It quotes nothing from the file, since any text there may be a secret."""
+
     def __init__(self, line: int, message: str) -> None:
         super().__init__(message)
         self.line = line
@@ -40,6 +42,7 @@ class DocumentError(Exception):
 class Document:
     def __init__(self, content: bytes) -> None:
         self.lines: dict[Location, int] = {(): 1}
+        self.columns: dict[Location, int] = {}
         self._characters = self._values = 0
         try:
             _check_pasting(content)
@@ -65,7 +68,7 @@ class Document:
         }
 
     def _child(self, key: yaml.Node, value: yaml.Node, at: Location) -> Any:
-        self.lines[at] = _line(key)
+        self.lines[at], self.columns[at] = _line(key), key.start_mark.column + 1
         return self._convert(value, at)
 
     def _entries(self, node: yaml.Node, depth: int) -> _Entries:
@@ -84,9 +87,7 @@ class Document:
                     merged = self._entries(source, depth + 1) | merged
             elif key.value in own:
                 first = _line(own[key.value][0])
-                raise DocumentError(
-                    _line(key), f"duplicate key {key.value!r}, first on line {first}; remove one"
-                )
+                raise DocumentError(_line(key), f"duplicate key, first on line {first}; remove one")
             else:
                 own[key.value] = key, value
         return merged | own

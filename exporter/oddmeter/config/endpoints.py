@@ -29,6 +29,8 @@ def _url(url: str) -> str:
         raise ValueError("not an HTTP URL; write it like http://prometheus:9090")
     if "@" in parts.path + parts.query + parts.fragment:
         raise ValueError("has an @ after its host; percent-encode it, or move the password to basic_auth")
+    if "&" in parts.path:
+        raise ValueError("has an & in its path; start its parameters with ?, or write %26")
     return url
 
 

@@ -46,7 +46,8 @@ def build(model: type[Model], **values: Any) -> Model:
     try:
         return model.model_validate({key: value for key, value in values.items() if value is not None})
     except ValidationError as error:
-        lines = (f"{spell(at) or model.__name__.lower()}: {text}" for at, text in problems(error, model))
+        found = problems(error, model)
+        lines = (f"{spell(each.shown) or model.__name__.lower()}: {each.text}" for each in found)
         raise OddmeterError("\n".join(lines)) from None
 
 
@@ -61,7 +62,9 @@ def _parse(model: type[Model], content: bytes, path: Path, overrides: dict[str, 
         )
     # `x-` keys only hold anchors, and a section with nothing under it is as good as absent.
     data = {
-        key: value for key, value in document.data.items() if not key.startswith("x-") and value is not None
+        key: value
+        for key, value in document.data.items()
+        if not (key.startswith("x-") or (value is None and key.isidentifier()))
     }
     try:
         # Not resolve(): a ConfigMap's file is a symlink into a directory that each update replaces.
@@ -75,11 +78,15 @@ def _parse(model: type[Model], content: bytes, path: Path, overrides: dict[str, 
 
 
 def _locate(problem: Problem, document: Document) -> tuple[int, str]:
-    at: Location = problem.at
+    at, withheld = problem.at, len(problem.at) - len(problem.shown)
     inherited = ("defaults", *at[2:])
     if at[:1] == ("watches",) and len(at) > 2 and _depth(inherited, document) > _depth(at, document) - 1:
         at = inherited
-    return document.lines[at[: _depth(at, document)]], f"{spell(at) or 'the file'}: {problem.text}"
+    shown = len(at) - withheld
+    place = spell(at[:shown]) or "the file"
+    if withheld and (column := document.columns.get(at[: shown + 1])):
+        place, at = f"{place}, column {column}", at[: shown + 1]
+    return document.lines[at[: _depth(at, document)]], f"{place}: {problem.text}"
 
 
 def _depth(at: Location, document: Document) -> int:

@@ -1,38 +1,29 @@
-"""An endpoint's secrets: putting them on a request, and keeping them out of messages."""
+"""An endpoint's secrets: where they are, and putting them on a request."""
 
+import os.path
 from base64 import b64encode
-from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import parse_qsl, quote_plus, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
-from pydantic import SecretStr
+from pydantic import BaseModel, SecretStr
 
 from oddmeter.config.schema import Endpoint, Grafana
+from oddmeter.http.redaction import Secrets
 
-_SHORTEST_SECRET = 4  # hiding shorter text would garble messages, and give the secret away by doing so
 _SHORTEST_SECRET_PARAMETER = 8  # most parameters are no secret: `dedup=true`
-_SECRETS_REMEMBERED = 16  # of those read from files, since a reply may quote one that has just rotated
 
 
 class Credentials:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._used: deque[str] = deque(maxlen=_SECRETS_REMEMBERED)
-        self._fixed = [value.get_secret_value() for value in endpoint.headers.values()]
-        self._fixed += [word for value in self._fixed for word in value.split()[1:]]
-        for url in (urlsplit(endpoint.url), urlsplit(endpoint.proxy_url or "")):
-            password = url.password or url.username or ""
-            self._fixed += [password, unquote(password)]
-        parameters = [value for _, value in parse_qsl(urlsplit(endpoint.url).query)]
-        for value in parameters + [value for values in endpoint.params.values() for value in values]:
-            if len(value) >= _SHORTEST_SECRET_PARAMETER:
-                self._fixed += [value, quote_plus(value)]
+        self.secrets = Secrets(_written_secrets(endpoint))
 
     def header(self) -> str | None:
         """The present value of `Authorization`. Raises OSError or ValueError if its file is unusable."""
         endpoint, url = self._endpoint, urlsplit(self._endpoint.url)
         if basic := endpoint.basic_auth:
-            return self._basic(basic.username, self._secret(basic.password, basic.password_file))
+            return self._basic(basic.username, self.secrets.read(basic.password, basic.password_file))
         if url.username:
             return self._basic(unquote(url.username), unquote(url.password or ""))
         if bearer := endpoint.authorization:
@@ -41,27 +32,40 @@ class Credentials:
             return f"Bearer {self._token(endpoint.token, endpoint.token_file)}"
         return None
 
-    def redact(self, text: str) -> str:
-        for secret in sorted([*self._fixed, *self._used], key=len, reverse=True):
-            if len(secret) >= _SHORTEST_SECRET:
-                text = text.replace(secret, "<secret>")
-        return text
+    def absent_file(self) -> str | None:
+        """Told by its key, since what stands in place of a file's name may be the secret itself."""
+        for key, path in _settings(self._endpoint):
+            if isinstance(path, Path) and not os.path.exists(path):  # noqa: PTH110 (takes a name of any length)
+                nearest = next(filter(os.path.exists, path.absolute().parents))
+                return f"{key} names no file; its path exists only as far as {nearest}"
+        return None
 
     def _basic(self, username: str, password: str) -> str:
-        return "Basic " + self._remember(b64encode(f"{username}:{password}".encode()).decode())
+        self.secrets.remember(password or username)
+        return "Basic " + self.secrets.remember(b64encode(f"{username}:{password}".encode()).decode())
 
     def _token(self, given: SecretStr | None, file: Path | None) -> str:
-        token = self._secret(given, file)
+        token = self.secrets.read(given, file)
         if not (token and token.isascii() and token.isprintable()):
             raise ValueError(f"{file} must hold a token, on one line")
         return token
 
-    def _secret(self, given: SecretStr | None, file: Path | None) -> str:
-        if file:
-            return self._remember(file.read_text("utf-8-sig", "replace").strip())
-        return self._remember(given.get_secret_value() if given else "")
 
-    def _remember(self, secret: str) -> str:
-        if secret not in self._used:
-            self._used.append(secret)
-        return secret
+def _settings(section: BaseModel | dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """The key and value of every setting, at any depth."""
+    for key, value in dict(section).items():
+        if isinstance(value, BaseModel | dict):
+            yield from _settings(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _written_secrets(endpoint: Endpoint) -> Iterator[str]:
+    for _, value in _settings(endpoint):
+        if isinstance(value, SecretStr):
+            yield from (value.get_secret_value(), *value.get_secret_value().split()[1:])
+    for url in (urlsplit(endpoint.url), urlsplit(endpoint.proxy_url or "")):
+        yield unquote(url.password or url.username or "")
+    parameters = [value for _, value in parse_qsl(urlsplit(endpoint.url).query)]
+    for value in parameters + [value for values in endpoint.params.values() for value in values]:
+        yield value if len(value) >= _SHORTEST_SECRET_PARAMETER else f"={value}"

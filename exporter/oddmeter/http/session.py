@@ -14,7 +14,6 @@ from oddmeter.http.transport import HttpError, Transport
 
 _MAX_REPLY_BYTES = 32 * 2**20
 _EXAMINED_BYTES = 2**20  # of an unwanted reply
-_QUOTED_CHARACTERS = 600  # of a server's message
 _STATUS_HINTS = {
     401: "check basic_auth, authorization and any tenant header",
     403: "check what these credentials are allowed to do",
@@ -43,10 +42,7 @@ class Session(requests.Session):
 
     def redact(self, text: str) -> str:
         """A server's text, made fit for a message: no secrets, one line, and short."""
-        text = " ".join(self._credentials.redact(text).split())
-        half = _QUOTED_CHARACTERS // 2
-        text = text if len(text) <= _QUOTED_CHARACTERS else f"{text[:half]} ... {text[-half:]}"
-        return "".join(filter(str.isprintable, text))
+        return self._credentials.secrets.hide(text)
 
     def describe(self, response: requests.Response, cause: str | None = None) -> str:
         """An unwanted reply as a message. `cause` stands in for its body."""

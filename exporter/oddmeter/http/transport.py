@@ -43,7 +43,7 @@ class Transport(HTTPAdapter):
             "timeout": (min(_CONNECT_SECONDS, endpoint.timeout), endpoint.timeout),
             "verify": not tls.insecure_skip_verify and (str(tls.ca_file) if tls.ca_file else True),
             "cert": tls.cert_file and (str(tls.cert_file), str(tls.key_file or tls.cert_file)),
-            "proxies": {"all": proxy} if proxy else {},
+            "proxies": {"all": proxy.replace("\\", "%5C")} if proxy else {},  # or a password would end there
         }
 
     def send(self, request: requests.PreparedRequest, *_: Any, **__: Any) -> requests.Response:
@@ -52,15 +52,13 @@ class Transport(HTTPAdapter):
             if authorization := self._credentials.header():
                 request.headers["Authorization"] = authorization
         except (OSError, ValueError) as error:
-            raise HttpError(f"cannot read the credentials for {url}: {error}") from None
+            raise HttpError(f"cannot read the credentials for {url}: {self._explain(error)}") from None
         with Deadline(timeout) as deadline:
             try:
                 response = self._read(super().send(request, stream=True, **self._options))
-            except OSError as error:
+            except (OSError, ValueError) as error:
                 if not (deadline.passed or isinstance(error, requests.ReadTimeout)):
-                    raise HttpError(
-                        f"cannot reach {url}: {self._credentials.redact(_explain(error))}"
-                    ) from None
+                    raise HttpError(f"cannot reach {url}: {self._explain(error)}") from None
             else:
                 if not deadline.passed:
                     return response
@@ -81,6 +79,11 @@ class Transport(HTTPAdapter):
             pool.ca_cert_data = ca_file.read_text("ascii", "ignore")
         return pool
 
+    def _explain(self, error: Exception) -> str:
+        about_a_file = isinstance(error, OSError) and not isinstance(error, requests.RequestException)
+        absent = self._credentials.absent_file() if about_a_file else None
+        return absent or self._credentials.secrets.hide(_first_cause(error))
+
     def _read(self, response: requests.Response) -> requests.Response:
         chunks, size = [], 0
         with response:
@@ -95,8 +98,8 @@ class Transport(HTTPAdapter):
         return response
 
 
-def _explain(error: BaseException) -> str:
-    """The first cause, since the errors wrapped around it repeat the whole URL."""
+def _first_cause(error: BaseException) -> str:
+    """The errors wrapped around it repeat the whole URL."""
     proxy = "its proxy failed: " if isinstance(error, requests.exceptions.ProxyError) else ""
     while cause := error.__cause__ or error.__context__:
         error = cause
@@ -106,6 +109,8 @@ def _explain(error: BaseException) -> str:
         )
     if isinstance(error, ssl.SSLError):
         return f"TLS failed ({error.reason or error}); check http against https, and the files in tls_config"
+    if isinstance(error, UnicodeEncodeError):  # its text has a character of the password
+        return f"a name or password cannot be sent as {error.encoding}"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return proxy + (getattr(error, "strerror", None) or str(error) or type(error).__name__)
