@@ -68,6 +68,14 @@ def test_a_new_value_is_read_from_its_first_point(prometheus, unique, partitione
     assert found(sources, times[1:], unique) == ["new", "old"]
 
 
+def test_a_value_that_only_a_range_in_other_words_reaches(victoriametrics, unique, partitioned):
+    times = past(2)
+    seed(victoriametrics, unique, ["gone"], times - 5 * 86400)
+    seed(victoriametrics, unique, ["here"], times)
+    sources = partitioned(victoriametrics, "max_over_time(NAME{$partition}[5d1s500ms])")
+    assert found(sources, times, unique) == ["gone", "here"]
+
+
 def test_a_value_that_only_an_offset_reaches(victoriametrics, unique, partitioned):
     times = past(2)
     seed(victoriametrics, unique, ["gone"], times - 5 * 86400)

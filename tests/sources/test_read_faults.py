@@ -9,6 +9,7 @@ import pytest
 
 from oddmeter.sources.errors import TooSlow, Unavailable
 from oddmeter.sources.identities import Identities
+from tests.sources.hosted import refusal
 from tests.sources.reading import STEP, open_client, open_source, past, read
 from tests.support import faults
 from tests.support.processes import free_port
@@ -17,10 +18,6 @@ from tests.support.waiting import until
 
 def matrix(*series):
     return faults.reply(200, {"status": "success", "data": {"resultType": "matrix", "result": series}})
-
-
-def refusal(status, kind, error):
-    return faults.reply(status, {"status": "error", "errorType": kind, "error": error})
 
 
 @pytest.fixture
@@ -138,7 +135,7 @@ def test_no_more_queries_run_at_once_than_allowed(fault_server):
 
     server.behaviour, client = slow, open_client(server, {"max_concurrent_queries": 2})
     with ThreadPoolExecutor(6) as threads:
-        list(threads.map(lambda _: client.query_range("up", 0, 0, STEP), range(6)))
+        list(threads.map(lambda watch: client.query_range("up", 0, 0, STEP, watch), "abcdef"))
     assert max(peaks) == 2
 
 

@@ -1,14 +1,28 @@
 """What oddmeter knows of PromQL: writing it, and reading it."""
 
 from oddmeter.promql.parsing import check_query, label_filter
-from oddmeter.promql.writing import add_matcher, fill_partition, format_series, match_any, quote
+from oddmeter.promql.writing import (
+    METADATA_LABELS,
+    add_matcher,
+    fill_intervals,
+    fill_partition,
+    format_series,
+    match_any,
+    quote,
+    spell_label,
+    syntax_of,
+)
 
 __all__ = [
+    "METADATA_LABELS",
     "add_matcher",
     "check_query",
+    "fill_intervals",
     "fill_partition",
     "format_series",
     "label_filter",
     "match_any",
     "quote",
+    "spell_label",
+    "syntax_of",
 ]

@@ -19,12 +19,20 @@ class TooSlow(Unavailable):
     """No answer came in time: the server is stuck, or the read was too large for it."""
 
 
+class NotOffered(Unavailable):
+    """The server has no such part of the API, or is not the one that was meant."""
+
+
 class TooExpensive(OddmeterError):
     """The read is over a limit of the server's, or of ours. A smaller one may work."""
 
 
 class BadQuery(OddmeterError):
     """The query, or what it returns, is wrong. Only a change to the watch helps."""
+
+
+class Refused(BadQuery):
+    """By the server. Each words its limits in its own way, so only a shorter range can rule those out."""
 
 
 def despite_timeouts(read: Callable[[], Result]) -> Result:

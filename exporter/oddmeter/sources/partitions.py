@@ -1,7 +1,11 @@
 """One partition of a watch: the values of a label that hash to it."""
 
 import re
-from functools import cached_property, lru_cache
+import threading
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from weakref import WeakValueDictionary
 
 from oddmeter import promql
 from oddmeter.config.durations import parse_duration
@@ -9,10 +13,16 @@ from oddmeter.config.schema import Watch
 from oddmeter.frame import Labels
 from oddmeter.hashing import hash_text
 from oddmeter.sources.client import Client
-from oddmeter.sources.errors import BadQuery
+from oddmeter.sources.errors import BadQuery, NotOffered, Refused, TooExpensive
+from oddmeter.sources.ranges import RangeReader
 
 _LOOKBACK = 3600  # seconds that a sample stays visible to a query; ample for Prometheus's 5m
-_RANGE_OR_OFFSET = re.compile(r"(?:\[|\boffset\s)\s*((?:\d+[ywdhms])+)\b", re.IGNORECASE)
+# Neither group matches where the duration is worked out, as in [5m*2].
+_RANGE_OR_OFFSET = re.compile(
+    r"\[\s*(?:(?P<range>(?:\d+[ywdhms])+)\s*(?=[\]:]))?|\boffset\b\s*(?P<offset>(?:\d+[ywdhms])+\b)?",
+    re.IGNORECASE,
+)
+_RANGES_REMEMBERED = 4  # partitions that are catching up are not all at the same point
 
 
 def partition_of(value: str, count: int) -> int:
@@ -20,38 +30,89 @@ def partition_of(value: str, count: int) -> int:
     return hash_text(value) % count
 
 
-@lru_cache(maxsize=16)
-def _matchers(label: str, values: tuple[str, ...], count: int) -> list[str]:
-    """One for each partition. The values seldom change from step to step."""
-    members: list[list[str]] = [[] for _ in range(count)]
-    for value in sorted({*values, ""}):  # "" stands for series that lack the label
-        members[partition_of(value, count)].append(value)
-    return [promql.match_any(label, each) for each in members]
+class _Matchers:
+    """What `$partition` stands for in each partition. They all ask the same at a step, and share a lookup."""
+
+    def __init__(self, client: Client, watch: Watch, queries: Sequence[str], label: str, count: int) -> None:
+        self._client, self._watch, self._label, self._count = client, watch.name, label, count
+        self._like = "\n".join(queries)
+        spelt = promql.spell_label(label, self._like)
+        self.everything = f'{spelt}=~"(?s).*"'
+        self._listings = [
+            (
+                RangeReader(client, watch),
+                f"count by ({spelt}) ({promql.fill_partition(query, self.everything)}\n)",
+            )
+            for query in queries
+        ]
+        self._reach = _reach(queries)
+        self._lock = threading.Lock()
+        self._recent = lru_cache(_RANGES_REMEMBERED)(self._look_up)
+        self._dealt = lru_cache(1)(self._deal)  # the values seldom change from step to step
+
+    def between(self, start: int, end: int) -> list[str]:
+        """The values are looked up for each range, so one that is new is read from its first point."""
+        with self._lock:
+            return self._recent(start, end)
+
+    def _look_up(self, start: int, end: int) -> list[str]:
+        return self._dealt(self._from_index(start, end) or self._from_queries(start, end))
+
+    def _from_index(self, start: int, end: int) -> tuple[str, ...]:
+        """The lookup names no selector: that makes it a glance, where a selector would make it a scan."""
+        if self._reach is not None:
+            with suppress(Refused, NotOffered, TooExpensive):  # Google and Azure list only metric names
+                return self._client.label_values(self._label, start - self._reach, end, self._watch)
+        return ()
+
+    def _from_queries(self, start: int, end: int) -> tuple[str, ...]:
+        frames = [reader.read(query, start, end) for reader, query in self._listings]
+        return tuple(sorted({labels.get(self._label, "") for frame in frames for labels in frame.labels}))
+
+    def _deal(self, values: tuple[str, ...]) -> list[str]:
+        members: list[list[str]] = [[] for _ in range(self._count)]
+        for value in sorted({*values, ""}):  # "" stands for series that lack the label
+            members[partition_of(value, self._count)].append(value)
+        return [promql.match_any(self._label, each, self._like) for each in members]
+
+
+def _reach(queries: Sequence[str]) -> int | None:
+    """At least as many seconds as the queries look back, or None if that cannot be told."""
+    spans = [
+        [found["range"] or found["offset"] for found in _RANGE_OR_OFFSET.finditer(promql.syntax_of(query))]
+        for query in queries
+    ]
+    if not all(map(all, spans)):
+        return None
+    return _LOOKBACK + max(sum(parse_duration(span.lower()) for span in each) for each in spans)
+
+
+_shared: WeakValueDictionary[Hashable, _Matchers] = WeakValueDictionary()
 
 
 class PartitionFilter:
-    """Partition `index` of a watch, or all of the watch if `index` is None."""
+    """Partition `index` of a watch with these `queries`, or all of the watch if `index` is None."""
 
-    def __init__(self, watch: Watch, index: int | None) -> None:
-        self._watch, self._index = watch, index
+    def __init__(self, client: Client, watch: Watch, queries: tuple[str, ...], index: int | None) -> None:
+        self._partition, self._index = watch.partition, index
+        if partition := watch.partition:
+            key = client, watch.name, watch.step, queries, partition.by, partition.count
+            self._matchers = _shared.get(key) or _Matchers(
+                client, watch, queries, partition.by, partition.count
+            )
+            _shared[key] = self._matchers
 
-    def matcher(self, client: Client, start: int, end: int) -> str:
-        """What `$partition` stands for in this range of time.
-
-        The values are looked up for each range, so one that is new is read from its first point. The
-        lookup names no selector: that makes it a glance at the index, where a selector would make it a scan.
-        """
-        if not (partition := self._watch.partition):
+    def matcher(self, start: int, end: int) -> str:
+        """What `$partition` stands for in this range of time."""
+        if not self._partition:
             return ""
-        label = partition.by
         if self._index is None:
-            return f'{label}=~"(?s).*"'
-        values = client.label_values(label, start - self._reach, end)
-        return _matchers(label, values, partition.count)[self._index]
+            return self._matchers.everything
+        return self._matchers.between(start, end)[self._index]
 
     def check(self, labels: Labels) -> None:
         """A series that other partitions return too would be published several times over."""
-        partition = self._watch.partition
+        partition = self._partition
         if not partition or self._index is None:
             return
         if partition_of(labels.get(partition.by, ""), partition.count) != self._index:
@@ -59,9 +120,3 @@ class PartitionFilter:
                 f"partition {self._index} got {promql.format_series(labels)}, which is not its own; keep "
                 f"the label {partition.by} in the result, and put $partition in each selector that has it"
             )
-
-    @cached_property
-    def _reach(self) -> int:
-        """At least as many seconds as the queries look back."""
-        spans = (_RANGE_OR_OFFSET.findall(query) for query in self._watch.features.values())
-        return _LOOKBACK + max(sum(parse_duration(span.lower()) for span in each) for each in spans)

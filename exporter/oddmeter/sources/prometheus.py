@@ -2,7 +2,7 @@
 
 from oddmeter.config.schema import Watch
 from oddmeter.frame import Frame
-from oddmeter.promql import fill_partition
+from oddmeter.promql import fill_intervals, fill_partition
 from oddmeter.sources.client import Client
 from oddmeter.sources.join import Join
 from oddmeter.sources.partitions import PartitionFilter
@@ -14,11 +14,10 @@ class PrometheusSource:
 
     def __init__(self, client: Client, watch: Watch, partition: int | None = None) -> None:
         """Without `partition`, a partitioned watch is read whole."""
-        self._client, self._watch = client, watch
-        self._partition = PartitionFilter(watch, partition)
-        self._readers = {
-            name: RangeReader(client, watch.step, self._partition.check) for name in watch.features
-        }
+        self._watch = watch
+        self._queries = {name: fill_intervals(query, watch.step) for name, query in watch.features.items()}
+        self._partition = PartitionFilter(client, watch, tuple(self._queries.values()), partition)
+        self._readers = {name: RangeReader(client, watch, self._partition.check) for name in watch.features}
         self._join = Join(watch.join_on)
 
     @property
@@ -26,9 +25,9 @@ class PrometheusSource:
         return sum(reader.samples_read for reader in self._readers.values())
 
     def read(self, start: int, end: int) -> Frame:
-        matcher = self._partition.matcher(self._client, start, end)
+        matcher = self._partition.matcher(start, end)
         frames = {
             name: self._readers[name].read(fill_partition(query, matcher), start, end)
-            for name, query in self._watch.features.items()
+            for name, query in self._queries.items()
         }
         return self._join(frames) if self._watch.queries else frames[self._watch.name]

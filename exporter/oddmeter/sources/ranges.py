@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 import msgspec
 import numpy as np
 
+from oddmeter.config.schema import Watch
 from oddmeter.frame import Frame, Labels
 from oddmeter.sources.client import Client
-from oddmeter.sources.errors import BadQuery, TooExpensive, TooSlow, Unavailable
+from oddmeter.sources.errors import BadQuery, Refused, TooExpensive, TooSlow, Unavailable
 from oddmeter.sources.identities import Identities
 from oddmeter.sources.merging import stitch
 from oddmeter.sources.reply import Series, decode_labels, on_grid
-from oddmeter_models.block import Block, Keys
+from oddmeter_models.block import Block, Floats, Keys
 
 MAX_POINTS = 11_000  # Prometheus's limit for one series in one reply
 SLICE_SAMPLES = 2_000_000  # about 60 MB of JSON: fewer queries against less memory on both sides
@@ -23,10 +24,12 @@ _REGROW = 1.05  # after each full slice, so that one bad moment does not slow re
 class RangeReader:
     """Remembers, from read to read, the series of its query and how large a slice may be."""
 
-    def __init__(self, client: Client, step: int, check: Callable[[Labels], None]) -> None:
+    def __init__(
+        self, client: Client, watch: Watch, check: Callable[[Labels], None] = lambda _: None
+    ) -> None:
         """`check` sees each series when it is new, and may refuse it by raising."""
         self.samples_read = 0
-        self._client, self._step, self._check = client, step, check
+        self._client, self._watch, self._step, self._check = client, watch.name, watch.step, check
         self._series: int | None = None  # expected in a slice
         self._ceiling = float(MAX_POINTS)
         self._identities: Identities[bytes] = Identities()  # by the JSON of their labels
@@ -35,15 +38,17 @@ class RangeReader:
         size = left = len(range(start, end, self._step))
         if not size:
             return Frame(Block(np.empty(0, np.uint64), np.empty((0, 1, 0)), start, self._step), [])
-        slices = []
+        slices, ceiling = [], self._ceiling
         # Newest first: the oldest slices may be empty, which says nothing of how large the rest are.
         while left:
             points = min(left, self._slice_points())
             try:
                 slices.append(self._slice(query, start + (left - points) * self._step, points))
-            except (TooExpensive, TooSlow) as error:
+            except (TooExpensive, TooSlow, Refused) as error:
                 if points > 1:
                     self._ceiling = max(points / _SHRINK, 1)
+                elif isinstance(error, Refused):  # so size was not the cause
+                    self._ceiling = ceiling
                 if points == 1 or isinstance(error, TooSlow):
                     raise
             else:
@@ -57,13 +62,16 @@ class RangeReader:
         return max(min(affordable, int(self._ceiling)), 1)
 
     def _slice(self, query: str, start: int, points: int) -> Frame:
-        result = self._client.query_range(query, start, start + (points - 1) * self._step, self._step)
+        last = start + (points - 1) * self._step
+        result = self._client.query_range(query, start, last, self._step, self._watch)
         self._series = max(len(result), (self._series or 0) // 2)
         try:
             values = on_grid(result, start, points, self._step)
             keys, labels = self._identify(result)
         except (msgspec.DecodeError, ValueError, IndexError):
             raise Unavailable(f"{self._client.url} sent a result with malformed series") from None
+        if len(np.unique(keys)) < len(keys):
+            _merge_twins(result, keys, values)
         counts = np.count_nonzero(~np.isnan(values), axis=1)
         self.samples_read += int(counts.sum())
         block = Block(keys, values[:, None, :], start, self._step)
@@ -80,7 +88,17 @@ class RangeReader:
             self._check(labels)
             return labels
 
-        keys, labels = self._identities.of(texts, labels_at)
-        if len(np.unique(keys)) < len(keys):
-            raise BadQuery("the query gives several series with the same labels; aggregate them")
-        return keys, labels
+        return self._identities.of(texts, labels_at)
+
+
+def _merge_twins(result: Sequence[Series], keys: Keys, values: Floats) -> None:
+    """A series whose type or unit has changed comes as two. All its points are moved to one of the rows."""
+    texts = [bytes(series.metric) for series in result]
+    if len(set(texts)) < len(texts):
+        raise BadQuery("the query gives several series with the same labels; aggregate them")
+    kept: dict[int, int] = {}
+    # Where both have a point, the one with more metadata wins: the other is seen through the lookback.
+    for row in sorted(range(len(texts)), key=lambda row: (len(texts[row]), texts[row]), reverse=True):
+        if (twin := kept.setdefault(int(keys[row]), row)) != row:
+            np.copyto(values[twin], values[row], where=np.isnan(values[twin]))
+            values[row] = np.nan

@@ -7,11 +7,12 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 import msgspec
 import numpy as np
 
-from oddmeter.promql import format_series
+from oddmeter.promql import METADATA_LABELS, format_series
 from oddmeter.sources.errors import BadQuery
 from oddmeter_models.block import Floats, Indices
 
 _BATCH_BYTES = 2**18  # decoded at once: fewer calls against staying in the CPU's cache
+_EXAMINED_BYTES = 2**20  # of a failure
 _SHORTEST_VALUES = len('[[0,"0"]]')
 _SERIES_END = b',"NaN",0,'  # a sample with no time, put between the series of a batch
 
@@ -36,14 +37,42 @@ class Reply(msgspec.Struct, Generic[Data]):
     is_partial: bool = msgspec.field(name="isPartial", default=False)
 
 
+class _Explained(msgspec.Struct):
+    message: str = ""
+
+
+class _Failure(_Explained):
+    """Prometheus sends `error` as text, Google and Azure as an object, and Amazon sends `message`."""
+
+    error: str | _Explained = ""
+
+
 class Samples(NamedTuple):
     rows: Indices  # [sample]; the position of its series
     times: Floats  # [sample]
     values: Floats  # [sample]
 
 
-decode_labels = msgspec.json.Decoder(dict[str, str]).decode
+_decode_labels = msgspec.json.Decoder(dict[str, str]).decode
 _decode_numbers = msgspec.json.Decoder(list[float], strict=False).decode
+
+
+def decode_labels(text: bytes | msgspec.Raw) -> dict[str, str]:
+    """Without the type and unit that Prometheus 3 may add, so that a series is the same either way."""
+    labels = _decode_labels(text)
+    for name in METADATA_LABELS:
+        labels.pop(name, None)
+    return labels
+
+
+def cause_of_failure(content: bytes) -> str:
+    """The server's words, from JSON or plain text. Empty for an HTML page."""
+    try:
+        failure = msgspec.json.decode(content, type=_Failure)
+    except (msgspec.DecodeError, UnicodeError):
+        text = content[:_EXAMINED_BYTES].decode(errors="replace").strip()
+        return "" if text.startswith("<") else text
+    return (failure.error if isinstance(failure.error, str) else failure.error.message) or failure.message
 
 
 def samples(result: Sequence[Series]) -> Iterator[Samples]:
