@@ -87,7 +87,7 @@ def test_a_token_file_is_read_for_each_request(fault_server, tmp_path):
     server, file = fault_server(), tmp_path / "token"
     bearer = session(server.url, authorization={"credentials_file": file})
     grafana = session(server.url, Grafana, token_file=file)
-    with pytest.raises(HttpError, match=r"cannot read the credentials.*credentials_file names no file"):
+    with pytest.raises(HttpError, match=r"cannot get the credentials.*credentials_file names no file"):
         bearer.get(server.url)
     for token in ("first", "second"):
         file.write_text(token + "\n")

@@ -1,12 +1,30 @@
-"""The credentials and TLS settings of an endpoint."""
+"""The address, credentials and TLS settings of an endpoint."""
 
 import re
 from typing import Annotated, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from oddmeter.config.values import ConfigPath
 from oddmeter_models.options import Options
+
+
+def _url(url: str) -> str:
+    # No message quotes the URL, which may hold a password.
+    url = url.strip()
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or re.search(r"\s", url):
+        raise ValueError("not an HTTP URL; write it like http://prometheus:9090")
+    if "@" in parts.path + parts.query + parts.fragment:
+        raise ValueError("has an @ after its host; percent-encode it, or move the password to basic_auth")
+    if "&" in parts.path:
+        raise ValueError("has an & in its path; start its parameters with ?, or write %26")
+    return url
 
 
 def _header_name(name: str) -> str:
@@ -28,6 +46,7 @@ def at_most_one(**settings: object) -> None:
         raise ValueError(f"has both {given[0]} and {given[1]}; keep one")
 
 
+Url = Annotated[str, AfterValidator(_url)]
 HeaderName = Annotated[str, AfterValidator(_header_name)]
 HeaderValue = Annotated[SecretStr, AfterValidator(_header_value)]
 

@@ -1,12 +1,21 @@
 """The servers that oddmeter talks to, spelt as in Prometheus's own configuration."""
 
 import re
-from typing import Annotated, Self
+from typing import Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from oddmeter.config.auth import Authorization, BasicAuth, HeaderName, HeaderValue, TlsConfig, at_most_one
+from oddmeter.config.auth import (
+    Authorization,
+    BasicAuth,
+    HeaderName,
+    HeaderValue,
+    TlsConfig,
+    Url,
+    at_most_one,
+)
+from oddmeter.config.logins import AzureAd, GoogleIam, OAuth2, SigV4
 from oddmeter.config.values import ConfigPath, Duration, LabelName, Period, Several, Size
 from oddmeter_models.options import Options
 
@@ -15,26 +24,6 @@ def without_secrets(url: str) -> str:
     """Without its credentials and parameters: the only form of a URL to show or log."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-
-
-def _url(url: str) -> str:
-    # No message quotes the URL, which may hold a password.
-    url = url.strip()
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or re.search(r"\s", url):
-        raise ValueError("not an HTTP URL; write it like http://prometheus:9090")
-    if "@" in parts.path + parts.query + parts.fragment:
-        raise ValueError("has an @ after its host; percent-encode it, or move the password to basic_auth")
-    if "&" in parts.path:
-        raise ValueError("has an & in its path; start its parameters with ?, or write %26")
-    return url
-
-
-Url = Annotated[str, AfterValidator(_url)]
 
 
 class Endpoint(Options):
@@ -46,6 +35,14 @@ class Endpoint(Options):
     """A user name and password."""
     authorization: Authorization | None = None
     """A bearer token."""
+    oauth2: OAuth2 | None = None
+    """Tokens from an OAuth 2.0 server."""
+    sigv4: SigV4 | None = None
+    """Signatures for Amazon's managed Prometheus."""
+    azuread: AzureAd | None = None
+    """Tokens for Azure Monitor's."""
+    google_iam: GoogleIam | None = None
+    """Tokens for Google's."""
     tls_config: TlsConfig = TlsConfig()
     """A private certificate authority, or a client certificate."""
     headers: dict[HeaderName, HeaderValue] = Field({})
@@ -71,6 +68,10 @@ class Endpoint(Options):
             "a user in its url": urlsplit(self.url).username,
             "basic_auth": self.basic_auth,
             "authorization": self.authorization,
+            "oauth2": self.oauth2,
+            "sigv4": self.sigv4,
+            "azuread": self.azuread,
+            "google_iam": self.google_iam,
             "an Authorization header": "authorization" in map(str.lower, self.headers),
         }
 

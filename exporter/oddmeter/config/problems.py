@@ -90,8 +90,8 @@ def _problem(error: ErrorDetails, model: type[BaseModel]) -> Problem:
             text = _unknown_choice(context["tag"], context["expected_tags"])
         case kind:
             text = _CAUSES.get(kind) or error["msg"].replace("Input should", "must")
-    if private and isinstance(given, str):
-        for quoted in (repr(given), repr(given.strip())):
+    if private:
+        for quoted in (repr(str(given)), repr(str(given).strip())):
             text = text.replace(f"value {quoted}", "value").replace(quoted, "this")
     at = (*at, *context.get("at", ()))
     return Problem(_as_written(at), _as_written(_own_keys(model, at) if private else at), text)

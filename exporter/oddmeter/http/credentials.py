@@ -1,26 +1,50 @@
 """An endpoint's secrets: where they are, and putting them on a request."""
 
+import functools
+import importlib
+import logging
 import os.path
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import BaseModel, SecretStr
+from requests import PreparedRequest
 
+from oddmeter.config.logins import Login
 from oddmeter.config.schema import Endpoint, Grafana
 from oddmeter.http.redaction import Secrets
+from oddmeter.http.renewal import Grant, Renewal
 
 _SHORTEST_SECRET_PARAMETER = 8  # most parameters are no secret: `dedup=true`
+_LIBRARY_LOGS = ("authlib", "azure", "botocore", "google", "msal")  # they quote token servers' replies
 
 
 class Credentials:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self.secrets = Secrets(_written_secrets(endpoint))
+        self._renewal: Renewal | None = None
+        for key, settings in endpoint:
+            if isinstance(settings, Login):
+                log_in = functools.partial(_log_in_with(key), settings, endpoint, self.secrets)
+                self._renewal = Renewal(log_in, endpoint.timeout)
 
-    def header(self) -> str | None:
-        """The present value of `Authorization`. Raises OSError or ValueError if its file is unusable."""
+    def apply(self, request: PreparedRequest) -> Grant | None:
+        """Raises OSError or ValueError if there are none to be had."""
+        if self._renewal:
+            grant = self._renewal.current()
+            grant.sign(request)
+            return grant
+        if header := self._header():
+            request.headers["Authorization"] = header
+        return None
+
+    def replaces(self, refused: Grant | None) -> bool:
+        return bool(refused and self._renewal and self._renewal.replaces(refused))
+
+    def _header(self) -> str | None:
         endpoint, url = self._endpoint, urlsplit(self._endpoint.url)
         if basic := endpoint.basic_auth:
             return self._basic(basic.username, self.secrets.read(basic.password, basic.password_file))
@@ -51,6 +75,14 @@ class Credentials:
         return token
 
 
+def _log_in_with(key: str) -> Callable[..., Grant]:
+    """Imported only now, as its library is optional, and slow to load."""
+    log_in: Callable[..., Grant] = importlib.import_module(f"oddmeter.http.logins.{key}").log_in
+    for name in _LIBRARY_LOGS:
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    return log_in
+
+
 def _settings(section: BaseModel | dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
     """The key and value of every setting, at any depth."""
     for key, value in dict(section).items():
@@ -61,11 +93,13 @@ def _settings(section: BaseModel | dict[str, object], prefix: str = "") -> Itera
 
 
 def _written_secrets(endpoint: Endpoint) -> Iterator[str]:
-    for _, value in _settings(endpoint):
+    parameters = [value for values in endpoint.params.values() for value in values]
+    for key, value in _settings(endpoint):
         if isinstance(value, SecretStr):
             yield from (value.get_secret_value(), *value.get_secret_value().split()[1:])
-    for url in (urlsplit(endpoint.url), urlsplit(endpoint.proxy_url or "")):
-        yield unquote(url.password or url.username or "")
-    parameters = [value for _, value in parse_qsl(urlsplit(endpoint.url).query)]
-    for value in parameters + [value for values in endpoint.params.values() for value in values]:
-        yield value if len(value) >= _SHORTEST_SECRET_PARAMETER else f"={value}"
+        elif key.endswith("url") and isinstance(value, str):
+            url = urlsplit(value)
+            yield unquote(url.password or url.username or "")
+            parameters += [each for _, each in parse_qsl(url.query)]
+    for parameter in parameters:
+        yield parameter if len(parameter) >= _SHORTEST_SECRET_PARAMETER else f"={parameter}"

@@ -15,7 +15,7 @@ from oddmeter.http.transport import HttpError, Transport
 _MAX_REPLY_BYTES = 32 * 2**20
 _EXAMINED_BYTES = 2**20  # of an unwanted reply
 _STATUS_HINTS = {
-    401: "check basic_auth, authorization and any tenant header",
+    401: "check basic_auth, authorization or the other login, and any tenant header",
     403: "check what these credentials are allowed to do",
     404: "check the url and its path prefix",
     407: "check the user and password in proxy_url",

@@ -12,6 +12,7 @@ from oddmeter.config.schema import Endpoint
 from oddmeter.errors import OddmeterError
 from oddmeter.http.credentials import Credentials
 from oddmeter.http.deadline import Deadline, cuttable
+from oddmeter.http.renewal import Grant
 
 _CHUNK_BYTES = 2**20
 _CONNECT_SECONDS = 10
@@ -47,12 +48,22 @@ class Transport(HTTPAdapter):
         }
 
     def send(self, request: requests.PreparedRequest, *_: Any, **__: Any) -> requests.Response:
-        url, timeout = self._endpoint.display_url, self._endpoint.timeout
+        grant = self._authorize(request)
+        response = self._exchange(request)
+        if response.status_code in (401, 403) and self._credentials.replaces(grant):
+            self._authorize(request)
+            return self._exchange(request)
+        return response
+
+    def _authorize(self, request: requests.PreparedRequest) -> Grant | None:
         try:
-            if authorization := self._credentials.header():
-                request.headers["Authorization"] = authorization
+            return self._credentials.apply(request)
         except (OSError, ValueError) as error:
-            raise HttpError(f"cannot read the credentials for {url}: {self._explain(error)}") from None
+            cause = self._credentials.absent_file() or self._credentials.secrets.hide(str(error))
+            raise HttpError(f"cannot get the credentials for {self._endpoint.display_url}: {cause}") from None
+
+    def _exchange(self, request: requests.PreparedRequest) -> requests.Response:
+        url, timeout = self._endpoint.display_url, self._endpoint.timeout
         with Deadline(timeout) as deadline:
             try:
                 response = self._read(super().send(request, stream=True, **self._options))
