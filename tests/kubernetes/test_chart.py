@@ -50,7 +50,13 @@ def test_a_config_given_as_a_map_keeps_its_values():
 
 @pytest.mark.parametrize(
     "access",
-    [{"basic_auth": {"username": "a", "password": "hunter2"}}, {"url": "http://a:hunter2@prometheus:9090"}],
+    [
+        {"basic_auth": {"username": "a", "password": "hunter2"}},
+        {"url": "http://a:hunter2@prometheus:9090"},
+        {"oauth2": {"client_secret": "hunter2"}},
+        {"oauth2": {"endpoint_params": {"code": "hunter2"}}},
+        {"sigv4": {"secret_key": "hunter2"}},
+    ],
 )
 def test_a_config_that_holds_a_secret_stays_out_of_config_maps(access):
     config = MINIMAL | {"prometheus": MINIMAL["prometheus"] | access}
@@ -79,6 +85,12 @@ def test_bad_values_are_refused(values, cause):
     result = template(values)
     assert result.returncode
     assert cause in result.stderr
+
+
+def test_a_config_that_helm_cannot_read_is_not_quoted():
+    result = template({"config": "prometheus: {basic_auth: {password: *hunter2}}"})
+    assert "config is not valid YAML" in result.stderr
+    assert "hunter2" not in result.stderr
 
 
 @pytest.mark.parametrize("keys", ["name: 1.10", "name: w, alert: {labels: {team: no}}"])

@@ -20,13 +20,13 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- $config := .Values.config | default (.Files.Get "files/starter.yaml") -}}
 {{- $text := kindIs "string" $config | ternary $config (toYaml $config) -}}
 {{- $parsed := fromYaml $text -}}
-{{- with $parsed.Error }}{{ fail (printf "config is not valid YAML: %s" .) }}{{ end -}}
+{{- with $parsed.Error }}{{ fail (printf "config is not valid YAML; `oddmeter check` tells why. %s" (regexFind "line [0-9]+" .)) }}{{ end -}}
 {{- if not (and $parsed.prometheus $parsed.watches) }}{{ fail "config needs `prometheus` and `watches`" }}{{ end -}}
 {{- $text -}}
 {{- end }}
 
 {{/* Many more people may read a ConfigMap than a Secret, so a config that may hold a secret goes in the latter. */}}
 {{- define "oddmeter.configKind" -}}
-{{- $secret := `\b(password|credentials|token|headers|params)["']?\s*:|://\S*[@?]` -}}
+{{- $secret := `(password|credentials|token|secret|_key|external_id|headers|params)["']?\s*:|://\S*[@?]` -}}
 {{- regexMatch $secret (include "oddmeter.configText" .) | ternary "Secret" "ConfigMap" -}}
 {{- end }}
