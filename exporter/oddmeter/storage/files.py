@@ -55,8 +55,8 @@ def write(path: Path, groups: Groups, fingerprint: str) -> None:
         raise StorageError(f"cannot write {path}: {error}") from None
 
 
-def read(path: Path, fingerprint: str) -> Groups | None:
-    """None if there is no such file, or it was written under other settings."""
+def read(path: Path, fingerprint: str | None) -> Groups | None:
+    """None if there is no such file, or it was written under other settings than those given."""
     try:
         if not path.exists():
             return None
@@ -67,7 +67,7 @@ def read(path: Path, fingerprint: str) -> Groups | None:
                     f"{path} is in format {header['format']}, and this oddmeter reads up to format {FORMAT}. "
                     f"Upgrade oddmeter, or move {path.parent} away to start afresh."
                 )
-            if header["fingerprint"] != fingerprint:
+            if fingerprint not in (None, header["fingerprint"]):
                 return None
             arrays = file.get_tensors()
             if (header["format"], header["checksum"]) != (str(FORMAT), checksum(arrays)):
