@@ -51,6 +51,7 @@ SHARD_COUNT = "oddmeter_shards"
 RELOAD_SUCCESSFUL = "oddmeter_config_last_reload_successful"
 WRITE_SENT = "oddmeter_remote_write_samples_sent_total"
 WRITE_DROPPED = "oddmeter_remote_write_samples_dropped_total"
+WRITE_UNCONFIRMED = "oddmeter_remote_write_samples_unconfirmed_total"
 WRITE_PENDING = "oddmeter_remote_write_samples_pending"
 GRAFANA_ERRORS = "oddmeter_grafana_errors_total"
 

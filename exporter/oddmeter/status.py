@@ -36,6 +36,7 @@ class WriteStatus:
     pending: int
     dropped: Mapping[str, int]  # by DROP_REASONS
     problem: str | None  # what is wrong with the latest request
+    unconfirmed: int = 0  # the rest of each request that the receiver stored only in part
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,12 @@ class Simulation(ExitStack):
         self.config, self.fleet, self.fits, self._now = config, fleet, 0, 0
         for module in (reader, jobs):
             self.enter_context(patch.object(module, "PrometheusSource", lambda *_: fleet))
-        shared = Shared(
-            self, Directory(directory), self, RemoteWriter(None), Client(config.prometheus), feedback
-        )
-        self.runners = [Runner(unit, shared, wake=lambda _: None) for unit in Shard().units(config)]
+        self.writer = RemoteWriter(config.remote_write, retry_waits=(0.02,) * 3000)
+        self.callback(self.writer.close)
+        storage = Directory(directory)
+        self.callback(storage._lock.release)  # as the end of a process does
+        self.shared = Shared(self, storage, self, self.writer, Client(config.prometheus), feedback)
+        self.runners = [Runner(unit, self.shared, wake=lambda _: None) for unit in Shard().units(config)]
 
     def wake(self, point):
         """Wake the runners as this point settles."""

@@ -26,18 +26,33 @@ def test_a_restart_scores_at_its_first_tick_without_training_and_fills_the_gap(
 ):
     live.await_written(exporter, prometheus, unique)
     assert exporter.stop(ending) == (0 if ending == signal.SIGTERM else -ending)
-    stopped = int(time.time())
     time.sleep(2)
     exporter.start()
     exporter.until(lambda: exporter.get("/-/ready").ok)
     assert live.states(exporter) == ["scoring"]
-    for points in live.await_written(exporter, prometheus, unique).values():
-        assert points.keys() >= set(range(stopped + 1, max(points)))
-        assert live.has_no_gap(points) or ending == signal.SIGKILL  # which loses what is still queued
+    assert all(map(live.has_no_gap, live.await_written(exporter, prometheus, unique).values()))
     assert exporter.metric("oddmeter_watch_series", state="scored") == 3
     assert not any(count for _, count in exporter.metrics("oddmeter_remote_write_samples_dropped_total"))
     assert live.fits(exporter, unique) == 1
     assert not live.trainers(exporter)
+
+
+def test_restarts_while_the_receiver_is_down_lose_nothing(
+    prometheus, start_prometheus, start_exporter, unique
+):
+    live.seed(prometheus, unique)
+    receiver = start_prometheus(seedable=False)
+    exporter = start_exporter(live.config(prometheus.url, unique, write_url=receiver.write_url))
+    live.await_file(exporter, unique, "model")
+    live.await_written(exporter, receiver, unique)
+    receiver.stop()
+    for ending in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
+        exporter.until(lambda: exporter.metric("oddmeter_remote_write_samples_pending") > 30)
+        exporter.stop(ending)
+        exporter.start()
+    receiver.start()
+    assert all(map(live.has_no_gap, live.await_written(exporter, receiver, unique).values()))
+    assert not any(count for _, count in exporter.metrics("oddmeter_remote_write_samples_dropped_total"))
 
 
 def test_a_damaged_file_is_set_aside_and_the_watch_is_fitted_again(exporter, unique):

@@ -96,13 +96,18 @@ class Exporter:
         shared, old = self._shared, self._shared.feedback
         if old and (config.grafana, config.watches) == (self._config.grafana, self._config.watches):
             return
-        folder = shared.directory.grafana_folder()
+        folder = shared.directory.grafana_folder(self._report_unsaved)
         shared.feedback = Feedback(config.grafana, config.watches, folder) if config.grafana else None
         if shared.feedback:
             shared.feedback.start()
         if old:
             old.stop()
             self._past_grafana_errors += old.errors
+
+    def _report_unsaved(self, problem: str) -> None:
+        """Of the known incidents, which every watch is fitted with."""
+        for runner in self._runners.values():
+            runner.health.failed("save", problem)
 
 
 def _suits(runner: Runner, unit: Unit | None) -> bool:

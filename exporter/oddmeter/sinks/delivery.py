@@ -1,33 +1,41 @@
 """Getting one request's samples stored, whatever the receiver answers.
 
-Prometheus throws a whole request away for one bad sample and does not say which, so a rejected request is
-halved until the bad samples stand alone.
+Mimir, Cortex and Thanos store the good samples of a request that they refuse, so nothing is sent again.
+Prometheus throws the whole request away, and any other receiver may, so the good ones are sifted out.
 """
 
 import logging
 import re
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 
 import numpy as np
 
 from oddmeter import names
 from oddmeter.http import HttpError, Session
 from oddmeter.sinks import wire
+from oddmeter.sinks.series_stream import Batch
+from oddmeter.sinks.sieve import Sieve
 from oddmeter_models.block import Floats, Indices
 
 log = logging.getLogger(__name__)
 
 # Seconds between tries, half an hour in all: long enough for a large Prometheus to replay its log.
 RETRY_WAITS = (0.25, 0.5, 1, 2, 4, *[5] * 360)
-# When this many lone samples are rejected before any is taken, all of them are bad.
-_HOPELESS_AFTER = 8
-# Requests spent on finding the bad samples of one: enough for some hundreds, against holding up the queue.
-_MAX_SEARCH = 4000
+_PASSING_TROUBLE = 3  # of those waits go by before a 500 is blamed on the samples
+_NEVER_TOO_MANY = 64  # samples; if so few are too large, one of them is to blame
 _LOG_PAUSE = 60  # seconds; the counters have every drop
-_TOO_OLD = re.compile(r"out of bounds|too[ -]old|too far behind")
+_TOO_OLD = re.compile(r"out of bounds|too[ -]old|too far behind|too-far-in-past")
+_TOO_LARGE = re.compile(r"err-mimir-distributor-max-write|message larger than max")
+_REST_WAS_STORED = re.compile(
+    r"err-mimir-(?!tenant-)|\buser=\S+: "  # Mimir; Cortex and Amazon
+    r"|\badd \d+ (samples|series)|(locally for|request to) endpoint|(^|: )conflict\b"  # Thanos
+)
+_NUMBER_REFUSED = re.compile(r"\badd (\d{1,9}) (?:samples|series)")
 _HINTS = {
     200: " (a web page, where a remote write endpoint was expected)",
     404: " (Prometheus needs --web.enable-remote-write-receiver)",
@@ -38,11 +46,32 @@ class Answer(Enum):
     """With the reason under which samples are counted when it is the last word."""
 
     STORED = ""
+    PARTLY_STORED = "partly_stored"
+    TOO_LARGE = "too_large"
     TOO_OLD = "too_old"
     REJECTED = "rejected"
     CLIENT_ERROR = "client_error"
     UNREACHABLE = "unreachable"
     SERVER_ERROR = "server_error"  # the receiver's own trouble, or its way of saying REJECTED
+
+
+_REFUSALS = (Answer.REJECTED, Answer.TOO_LARGE, Answer.SERVER_ERROR)  # fewer samples may do better
+
+
+class StoppedError(Exception):
+    """The process is ending. What was being sent is not dropped, as the next start sends it."""
+
+
+@dataclass(frozen=True)
+class _Request:
+    heads: list[bytes]
+    millis: int
+    values: Floats
+    landmarks: Indices  # the first row of each batch
+    sent_before: int
+
+    def heads_of(self, rows: Indices) -> list[bytes]:
+        return [self.heads[row] for row in rows.tolist()]
 
 
 class Delivery:
@@ -51,49 +80,86 @@ class Delivery:
     def __init__(self, session: Session, stopping: threading.Event, waits: Sequence[float]) -> None:
         self.session = session
         self.sent = 0
+        self.unconfirmed = 0
         self.dropped = dict.fromkeys(names.DROP_REASONS, 0)
         self.problem: str | None = None  # what is wrong with the latest request
         self.retrying = False
         self._stopping = stopping
         self._waits = waits
+        self._sieve = Sieve()
         self._quiet_until = 0.0
 
-    def deliver(self, heads: list[bytes], millis: int, values: Floats) -> None:
-        """Each sample ends up counted as sent or as dropped."""
-
-        def post(rows: Indices, retrying: Collection[Answer] = (Answer.UNREACHABLE,)) -> Answer:
-            body = wire.request_body(
-                [heads[row] for row in rows.tolist()], np.array([millis]), values[rows, None]
-            )
-            answer = self._post(body, retrying)
-            self.sent += len(rows) if answer is Answer.STORED else 0
-            return answer
-
-        left = np.arange(len(heads))
-        answer = post(left)
-        if answer is Answer.SERVER_ERROR and len(left := _sift(left, post)):
-            receiver_is_broken = len(left) == len(heads)
-            answer = post(left, (Answer.UNREACHABLE, Answer.SERVER_ERROR) if receiver_is_broken else ())
-        if answer is Answer.REJECTED:
-            left = _sift(left, post)
-        if answer is Answer.STORED or not len(left):
+    def deliver(self, batches: Sequence[Batch]) -> None:
+        """They share a timestamp. Each sample ends up counted as sent, unconfirmed or dropped."""
+        request = _Request(
+            [head for batch in batches for head in batch.heads()],
+            batches[0].millis,
+            np.concatenate([batch.samples.value for batch in batches]),
+            np.cumsum([0, *map(len, batches[:-1])]),
+            self.sent,
+        )
+        before = sum(self.dropped.values())
+        for rows in self._sieve.separate(request.heads):
+            self._send(request, rows)
+        self._sieve.forget(request.heads_of(np.flatnonzero(np.isnan(request.values))))  # stale markers
+        if not (dropped := sum(self.dropped.values()) - before):
             self.problem = None
-            return
-        self.dropped[answer.value] += len(left)
-        if time.monotonic() >= self._quiet_until:
-            log.warning("remote write: dropped %d samples: %s", len(left), self.problem)
+        elif time.monotonic() >= self._quiet_until:
+            log.warning("remote write: dropped %d samples: %s", dropped, self.problem)
             self._quiet_until = time.monotonic() + _LOG_PAUSE
 
-    def _post(self, body: bytes, retrying: Collection[Answer]) -> Answer:
+    def _send(self, request: _Request, rows: Indices) -> None:
+        answer = self._post(request, rows, _PASSING_TROUBLE)
+        if answer is Answer.TOO_LARGE and len(rows) > _NEVER_TOO_MANY:
+            for half in np.array_split(rows, 2):
+                self._send(request, half)
+        elif answer in _REFUSALS:
+            left = self._sieve.sift(request.heads, rows, request.landmarks, partial(self._is_taken, request))
+            if answer is not Answer.SERVER_ERROR:
+                self.dropped["rejected"] += len(left)
+            elif len(left):
+                self._outlast_server_error(request, left)
+
+    def _outlast_server_error(self, request: _Request, rows: Indices) -> None:
+        """If nothing at all could be stored, it is the receiver that is broken, and it may be mended."""
+        is_broken = self.sent == request.sent_before
+        if is_broken:
+            self._sieve.forget(request.heads_of(rows))
+        answer = self._post(request, rows, len(self._waits) if is_broken else _PASSING_TROUBLE)
+        if answer is Answer.SERVER_ERROR:
+            self.dropped["server_error"] += len(rows)
+        elif answer in _REFUSALS:
+            self._send(request, rows)
+
+    def _is_taken(self, request: _Request, rows: Indices) -> bool:
+        return self._post(request, rows, 0) not in _REFUSALS
+
+    def _post(self, request: _Request, rows: Indices, retries_of_500: int) -> Answer:
+        """The samples are counted, unless the answer is one of the refusals."""
+        heads = request.heads_of(rows)
+        body = wire.request_body(heads, np.array([request.millis]), request.values[rows, None])
         answer = self._post_once(body)
-        if answer not in retrying:
-            return answer
-        log.warning("remote write: trying again: %s", self.problem)
-        self.retrying = True
-        for wait in self._waits:
-            if self._stopping.wait(wait) or (answer := self._post_once(body)) not in retrying:
+        for retry, wait in enumerate(self._waits):
+            if not (
+                answer is Answer.UNREACHABLE or (answer is Answer.SERVER_ERROR and retry < retries_of_500)
+            ):
                 break
+            if not self.retrying:
+                log.warning("remote write: trying again: %s", self.problem)
+            self.retrying = True
+            if self._stopping.wait(wait):
+                raise StoppedError
+            answer = self._post_once(body)
         self.retrying = False
+        if answer is Answer.STORED:
+            self.sent += len(rows)
+            self._sieve.forget(heads)
+        elif answer is Answer.PARTLY_STORED:
+            refused = min(max([1, *map(int, _NUMBER_REFUSED.findall(self.problem or ""))]), len(rows))
+            self.dropped["rejected"] += refused
+            self.unconfirmed += len(rows) - refused
+        elif answer not in _REFUSALS:
+            self.dropped[answer.value] += len(rows)
         return answer
 
     def _post_once(self, body: bytes) -> Answer:
@@ -109,31 +175,18 @@ class Delivery:
         if status < 300 and not is_page:
             return Answer.STORED
         self.problem = session.describe(response) + _HINTS.get(status, "")
-        if status in (400, 409, 500) and _TOO_OLD.search(response.text):
-            return Answer.TOO_OLD
-        if status in (400, 409, 413, 422):
-            return Answer.REJECTED
-        if status == 500:
-            return Answer.SERVER_ERROR
-        return Answer.UNREACHABLE if status in (408, 429) or status > 500 else Answer.CLIENT_ERROR
+        return _meaning(status, response.text)
 
 
-def _sift(rows: Indices, post: Callable[[Indices], Answer]) -> Indices:
-    """Post the halves of rejected `rows`, and of any rejected half. Returns what is not stored."""
-    if len(rows) == 1:
-        return rows
-    untried = np.array_split(rows, 2)
-    bad: list[Indices] = []
-    any_stored = False
-    for _ in range(_MAX_SEARCH):
-        if not untried or (len(bad) >= _HOPELESS_AFTER and not any_stored):
-            break
-        part = untried.pop()
-        answer = post(part)
-        if answer is Answer.STORED:
-            any_stored = True
-        elif answer in (Answer.REJECTED, Answer.SERVER_ERROR) and len(part) > 1:
-            untried += np.array_split(part, 2)
-        else:
-            bad.append(part)
-    return np.concatenate([rows[:0], *bad, *untried])
+def _meaning(status: int, text: str) -> Answer:
+    if status in (400, 409, 500) and _TOO_OLD.search(text):
+        return Answer.TOO_OLD
+    if status == 413 or (status in (400, 500) and _TOO_LARGE.search(text)):
+        return Answer.TOO_LARGE
+    if status in (400, 409) and _REST_WAS_STORED.search(text):
+        return Answer.PARTLY_STORED
+    if status in (400, 409, 422):
+        return Answer.REJECTED
+    if status == 500:
+        return Answer.SERVER_ERROR
+    return Answer.UNREACHABLE if status in (408, 429) or status > 500 else Answer.CLIENT_ERROR

@@ -43,6 +43,7 @@ def _of_process(status: Status) -> Iterator[Metric]:
 def _of_writes(writes: WriteStatus) -> Iterator[Metric]:
     yield _family(names.WRITE_SENT, "Samples that the receiver took.", _one(writes.sent))
     yield _family(names.WRITE_DROPPED, "Samples given up on.", _by(names.REASON, writes.dropped))
+    yield _family(names.WRITE_UNCONFIRMED, "Samples sent beside rejected ones.", _one(writes.unconfirmed))
     yield _family(names.WRITE_PENDING, "Samples waiting to be sent.", _one(writes.pending))
 
 

@@ -3,21 +3,23 @@
 import logging
 import threading
 import time
-from collections.abc import Sequence
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 
 from oddmeter.config.schema import RemoteWrite, Watch
 from oddmeter.http import Session
 from oddmeter.pipeline.scored import Scored
-from oddmeter.sinks.delivery import RETRY_WAITS, Delivery
-from oddmeter.sinks.series_stream import SeriesStream
-from oddmeter.sinks.write_queue import WriteQueue
+from oddmeter.sinks.delivery import RETRY_WAITS, Delivery, StoppedError
+from oddmeter.sinks.samples import samples_at
+from oddmeter.sinks.series_stream import Batch, SeriesStream
+from oddmeter.sinks.write_queue import Receipt, WriteQueue
 from oddmeter.status import WriteStatus
 
 log = logging.getLogger(__name__)
 
 _LINGER = 0.1  # seconds between looks at the queue: watches share requests, against later scores
+_SIGNERS = 8  # receipts at once, as each waits for the disk and a request may end hundreds of watches
 _FLUSH_TIME = 10.0  # seconds of a shutdown, well inside Kubernetes' default grace of 30
 
 
@@ -49,8 +51,17 @@ class RemoteWriter:
                 self._streams.clear()
             self._config = config
 
-    def publish(self, watch: Watch, partition: int | None, scored: Scored) -> None:
-        """Queue every point, and a stale marker for each series that has stopped."""
+    @property
+    def is_on(self) -> bool:
+        return self._config is not None
+
+    def publish(
+        self, watch: Watch, partition: int | None, scored: Scored, settled: Callable[[], None] = lambda: None
+    ) -> None:
+        """Queue every point, and a stale marker for each series that has stopped.
+
+        `settled` is called once they are stored or counted as dropped, before any later point is sent.
+        """
         with self._streams_lock:
             if not self._config:
                 return
@@ -59,6 +70,18 @@ class RemoteWriter:
                 self._streams[unit] = SeriesStream(watch.name, self._config.external_labels)
             batches = self._streams[unit].advance(watch, scored, self._count_skipped)
             self._queue.put(batches, self._config.max_pending_samples)
+            self._queue.put_receipt(Receipt((scored.end - scored.step) * 1000, settled))
+
+    def queued_until(self, watch: Watch, partition: int | None) -> int:
+        """The Unix second after the newest that this process has queued for the watch, or 0."""
+        with self._streams_lock:
+            stream = self._streams.get((watch.name, partition))
+            return stream.newest // 1000 + 1 if stream else 0
+
+    def count_unscored(self, watch: Watch, points: int, following: Scored) -> None:
+        """Points too old to catch up on are taken to have had as many samples as the one that follows."""
+        with self._streams_lock:
+            self._count_skipped(points * len(samples_at(watch, following, 0).value))
 
     def withdraw(self, watch: Watch, partition: int | None) -> None:
         """End all of the watch's series. Later points may still be published."""
@@ -79,18 +102,19 @@ class RemoteWriter:
     def status(self) -> WriteStatus | None:
         if not (self._config and self._delivery):
             return None
-        dropped = self._delivery.dropped | {"queue_full": self._queue.overflow}
+        delivery = self._delivery
+        dropped = delivery.dropped | {"queue_full": self._queue.overflow}
         dropped["too_old"] += self._skipped
-        return WriteStatus(self._delivery.sent, self.pending, dropped, self._delivery.problem)
+        return WriteStatus(delivery.sent, self.pending, dropped, delivery.problem, delivery.unconfirmed)
 
     def close(self) -> None:
         """Send what is queued, if the receiver is taking it. Series stay open for a restart to continue."""
         deadline = time.monotonic() + _FLUSH_TIME
-        while self.pending and self._is_draining() and time.monotonic() < deadline:
+        while not self._queue.is_empty and self._is_draining() and time.monotonic() < deadline:
             time.sleep(_LINGER)
         self._stopping.set()
         if self.pending:
-            log.warning("remote write: %d samples were not sent before the shutdown", self.pending)
+            log.warning("remote write: %d samples are left for the next start to send", self.pending)
 
     def _is_draining(self) -> bool:
         return self._delivery is not None and not self._delivery.retrying and not self._stopping.is_set()
@@ -99,9 +123,10 @@ class RemoteWriter:
         self._skipped += samples
 
     def _send(self, delivery: Delivery) -> None:
-        while not self._stopping.wait(_LINGER):
-            while not self._stopping.is_set() and (batches := self._queue.take()):
-                heads = [head for batch in batches for head in batch.heads()]
-                values = np.concatenate([batch.samples.value for batch in batches])
-                delivery.deliver(heads, batches[0].millis, values)
-                self._queue.done(batches)
+        with suppress(StoppedError), ThreadPoolExecutor(_SIGNERS) as signers:
+            while not self._stopping.wait(_LINGER):
+                while not self._stopping.is_set() and (taken := self._queue.take()):
+                    if batches := [item for item in taken if isinstance(item, Batch)]:
+                        delivery.deliver(batches)
+                    wait([signers.submit(item.sign) for item in taken if isinstance(item, Receipt)])
+                    self._queue.done(taken)

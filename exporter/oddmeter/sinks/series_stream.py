@@ -49,26 +49,26 @@ class SeriesStream:
     def __init__(self, watch: str, external_labels: Labels) -> None:
         self._labels = EncodedLabels(watch, lambda labels: _around_slots({**external_labels, **labels}))
         self._live: tuple[Keys, Batch] | None = None  # the series that have not ended
-        self._newest = 0  # milliseconds
+        self.newest = 0  # milliseconds
 
     def advance(self, watch: Watch, scored: Scored, on_skip: Callable[[int], None]) -> Iterator[Batch]:
         """No timestamp is given twice, even if the clock goes back. `on_skip` is told how many samples."""
         labels = self._labels.of(scored)
         for point, millis in enumerate((scored.times * 1000).tolist()):
             batch = Batch(millis, labels, samples_at(watch, scored, point))
-            if millis <= self._newest:
+            if millis <= self.newest:
                 on_skip(len(batch))
                 continue
             if self._live:
                 yield _ended(*self._live, scored.keys, batch.samples).stale_markers(millis)
             yield batch
-            self._live, self._newest = (scored.keys, batch), millis
+            self._live, self.newest = (scored.keys, batch), millis
 
     def end(self) -> Iterator[Batch]:
         """The markers come just after the last samples, so that the gap can still be filled later."""
         if self._live:
-            self._newest += 1
-            yield self._live[1].stale_markers(self._newest)
+            self.newest += 1
+            yield self._live[1].stale_markers(self.newest)
         self._live = None
         self._labels.clear()
 

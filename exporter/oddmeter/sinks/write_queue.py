@@ -2,12 +2,24 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 from oddmeter.sinks.series_stream import Batch
 
 # Five times what Prometheus itself sends: fewer round trips, yet about 2 MB, far below receivers' limits.
 REQUEST_SAMPLES = 10_000
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """Waits behind a watch's samples. `sign` is called once they are all stored, or counted as dropped."""
+
+    millis: int
+    sign: Callable[[], None]
+
+    def __len__(self) -> int:
+        return 0
 
 
 class WriteQueue:
@@ -16,11 +28,17 @@ class WriteQueue:
     def __init__(self) -> None:
         self.pending = 0  # samples, with those that were taken and are not done
         self.overflow = 0  # samples dropped for lack of room
-        self._by_time: dict[int, deque[Batch]] = {}
+        self._by_time: dict[int, deque[Batch | Receipt]] = {}
+        self._is_sending = False
         self._lock = threading.Lock()
 
+    @property
+    def is_empty(self) -> bool:
+        with self._lock:
+            return not (self._by_time or self._is_sending)
+
     def put(self, batches: Iterable[Batch], limit: int) -> None:
-        """Past `limit` samples the oldest go, since an alert needs the newest."""
+        """Past `limit` samples the oldest go, since an alert needs the newest. Their receipts go unsigned."""
         size = min(REQUEST_SAMPLES, limit)
         for batch in batches:
             with self._lock:
@@ -33,23 +51,29 @@ class WriteQueue:
                     self.pending -= lost
                     self.overflow += lost
 
-    def take(self) -> list[Batch]:
+    def put_receipt(self, receipt: Receipt) -> None:
+        with self._lock:
+            self._by_time.setdefault(receipt.millis, deque()).append(receipt)
+
+    def take(self) -> list[Batch | Receipt]:
         """A request's worth, all with the oldest timestamp. Call `done` with it afterwards."""
-        batches: list[Batch] = []
+        taken: list[Batch | Receipt] = []
         room = REQUEST_SAMPLES
         with self._lock:
             oldest = min(self._by_time, default=0)
             while oldest in self._by_time and len(self._by_time[oldest][0]) <= room:
-                batches.append(self._pop(oldest))
-                room -= len(batches[-1])
-        return batches
+                taken.append(self._pop(oldest))
+                room -= len(taken[-1])
+            self._is_sending = bool(taken)
+        return taken
 
-    def done(self, batches: list[Batch]) -> None:
+    def done(self, taken: list[Batch | Receipt]) -> None:
         with self._lock:
-            self.pending -= sum(map(len, batches))
+            self.pending -= sum(map(len, taken))
+            self._is_sending = False
 
-    def _pop(self, millis: int) -> Batch:
-        batch = self._by_time[millis].popleft()
+    def _pop(self, millis: int) -> Batch | Receipt:
+        item = self._by_time[millis].popleft()
         if not self._by_time[millis]:
             del self._by_time[millis]
-        return batch
+        return item

@@ -5,7 +5,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,6 +29,7 @@ class Directory:
         self.path = path
         self._lock = filelock.FileLock(path / "lock", blocking=False, thread_local=False)
         self._claiming = threading.Lock()
+        self._folders: dict[str, Folder] = {}
 
     def claim(self) -> None:
         """Called before every write, as a disk that was unwritable at the start may recover."""
@@ -47,10 +48,10 @@ class Directory:
                 raise StorageError(f"cannot write to {self.path}: {error.strerror}") from None
 
     def folder(self, name: str) -> "Folder":
-        return Folder(self, self.path / "watches" / name)
+        return self._folders.setdefault(name, Folder(self, self.path / "watches" / name))
 
-    def grafana_folder(self) -> "Folder":
-        return Folder(self, self.path / "grafana")
+    def grafana_folder(self, on_unsaved: Callable[[str], None] = lambda _: None) -> "Folder":
+        return Folder(self, self.path / "grafana", on_unsaved)
 
     def sweep(self, in_use: Collection[str]) -> None:
         """Delete the folders that no watch has used for a long time."""
@@ -63,9 +64,13 @@ class Directory:
 class Folder:
     """The files of one watch, of one partition of it, or of the link to Grafana."""
 
-    def __init__(self, directory: Directory, path: Path) -> None:
+    def __init__(
+        self, directory: Directory, path: Path, on_unsaved: Callable[[str], None] = lambda _: None
+    ) -> None:
         self.directory = directory
         self.path = path
+        self._on_unsaved = on_unsaved
+        self._is_tidy = False
 
     def file(self, name: str) -> Path:
         return self.path / f"{name}.safetensors"
@@ -74,10 +79,14 @@ class Folder:
         return os.access(self.file(name), os.F_OK)
 
     def save(self, name: str, groups: Groups, fingerprint: str) -> None:
-        self.directory.claim()
-        files.write(self.file(name), groups, fingerprint)
+        try:
+            self.directory.claim()
+            files.write(self.file(name), groups, fingerprint)
+        except StorageError as error:
+            self._on_unsaved(str(error))
+            raise
 
-    def load(self, name: str, fingerprint: str) -> Groups | None:
+    def load(self, name: str, fingerprint: str | None) -> Groups | None:
         try:
             return files.read(self.file(name), fingerprint)
         except DamagedFileError as error:
@@ -94,7 +103,10 @@ class Folder:
             self.file(name).replace(aside)
 
     def tidy(self) -> None:
-        """Delete the half-written files of a process that was killed."""
+        """Delete the half-written files of a process that was killed. Later ones would be our own."""
+        if self._is_tidy:
+            return
+        self._is_tidy = True
         with suppress(OSError, StorageError):
             self.directory.claim()
             for partial in self.path.glob(".*"):

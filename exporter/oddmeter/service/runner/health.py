@@ -29,7 +29,7 @@ class Health:
         self._name = unit.name
         self._lock = threading.RLock()
         self._status = WatchStatus(unit.watch, time.time(), unit.partition)
-        self._problems: dict[str, str] = {}  # by stage
+        self._problems: dict[tuple[str, str], str] = {}  # by stage and part
         self._ever_absent: set[str] = set()  # features, so that one that comes and goes is logged once
         self._fresh_until: float | None = None  # on the monotonic clock
 
@@ -41,18 +41,19 @@ class Health:
         with self._lock:
             self.note(samples_read=self._status.samples_read + samples)
 
-    def succeeded(self, stage: str, seconds: float | None = None) -> None:
+    def succeeded(self, stage: str, seconds: float | None = None, part: str = "") -> None:
         with self._lock:
-            if self._problems.pop(stage, None):
+            if self._problems.pop((stage, part), None) and stage not in self._by_stage():
                 log.info("%s: the %s stage works again", self._name, stage)
             if seconds is not None:
                 self.note(durations={**self._status.durations, stage: seconds})
 
-    def failed(self, stage: str, problem: str) -> None:
+    def failed(self, stage: str, problem: str, part: str = "") -> None:
+        """The problem stands until the same `part` of the stage succeeds."""
         with self._lock:
-            if self._problems.get(stage) != problem:
+            if self._problems.get((stage, part)) != problem:
                 log.error("%s: the %s stage failed: %s", self._name, stage, problem)
-            self._problems[stage] = problem
+            self._problems[stage, part] = problem
             self.note(errors={**self._status.errors, stage: self._status.errors[stage] + 1})
 
     def scored(self, latest: Scored, pipeline: Pipeline, began: float) -> None:
@@ -83,12 +84,15 @@ class Health:
 
     def status(self) -> WatchStatus:
         with self._lock:
-            status, problems = self._status, dict(self._problems)
+            status, problems = self._status, self._by_stage()
         if self.is_stale:
             problems.setdefault("score", "the last tick has not finished")
             status = replace(status, latest=None, series=dict.fromkeys(names.SERIES_STATES, 0))
         problem = next((problems[stage] for stage in names.STAGES if stage in problems), None)
         return replace(status, state=_state(status, problems), problem=problem)
+
+    def _by_stage(self) -> dict[str, str]:
+        return {stage: problem for (stage, _), problem in self._problems.items()}
 
 
 def _state(status: WatchStatus, problems: dict[str, str]) -> str:

@@ -1,10 +1,15 @@
-"""Sends one unit's scores out by remote write and to Grafana: each point once, even across restarts."""
+"""Sends one unit's scores out by remote write and to Grafana, and keeps the position for a restart.
+
+The write queue is in memory alone. The stored position moves only as the receiver answers, so whatever
+was queued when the process ended is scored and sent again by the next.
+"""
 
 import threading
 import time
-from contextlib import suppress
+from functools import partial
 
 from oddmeter.pipeline.scored import Scored
+from oddmeter.service.runner.health import Health
 from oddmeter.service.runner.store import Store
 from oddmeter.service.shared import Shared
 from oddmeter.service.units import Unit
@@ -14,33 +19,58 @@ PAUSE = 0.05  # seconds between looks at a crowded write queue
 
 
 class Publisher:
-    def __init__(self, shared: Shared, store: Store) -> None:
-        self.written = 0  # points before this may have been sent already
+    def __init__(self, shared: Shared, store: Store, health: Health) -> None:
         self.is_closed = False
-        self._shared, self._store = shared, store
-        self._lock = threading.Lock()
+        self.settled = 0  # points before this are stored by the receiver, or counted as dropped
+        self._queued = 0  # points before this were given to the writer
+        self._shared, self._store, self._health = shared, store, health
+        self._lock, self._settling = threading.Lock(), threading.Lock()
+
+    def resume(self, unit: Unit, position: int | None, until: int) -> None:
+        """Go on from the stored `position`, or from `until` if there is none."""
+        step = unit.watch.step
+        if position is None:
+            position = until
+            self._settle(until)
+        queued = max(position, self._queued, self._shared.writer.queued_until(unit.watch, unit.partition))
+        self._queued, self.settled = min(queued + -queued % step, until), position
 
     def publish(self, unit: Unit, scored: Scored, until: int) -> None:
         """A backlog goes at the receiver's pace, so that it does not overflow the queue."""
-        unsent, writer = scored.since(self.written), self._shared.writer
+        unsent, writer = scored.since(self._queued), self._shared.writer
         if unsent.start == unsent.end:
             return
         if feedback := self._shared.feedback:
             feedback.publish(unit.watch, unsent)
-        self.written = unsent.end
-        # Noted first: a receiver refuses a point that it has, along with the rest of the request.
-        with suppress(StorageError):  # the next save of the state reports it
-            self._store.save_published(unsent.end)
+        skipped, self._queued = (unsent.start - self._queued) // unsent.step, unsent.end
+        if not writer.is_on:
+            self._settle(unsent.end)
+            return
+        if skipped:
+            writer.count_unscored(unit.watch, skipped, unsent)
         for at in range(unsent.start, unsent.end, unsent.step):
-            while at + unsent.step < until and writer.is_crowded:
+            end = at + unsent.step
+            while end < until and writer.is_crowded:
                 time.sleep(PAUSE)
             with self._lock:
                 if not self.is_closed:
-                    writer.publish(unit.watch, unit.partition, unsent.between(at, at + unsent.step))
+                    point = unsent.between(at, end)
+                    writer.publish(unit.watch, unit.partition, point, partial(self._settle, end))
 
     def withdraw(self, unit: Unit) -> None:
         self._shared.writer.withdraw(unit.watch, unit.partition)
 
     def close(self) -> None:
+        """What is already queued still moves the position."""
         with self._lock:
             self.is_closed = True
+
+    def _settle(self, until: int) -> None:
+        with self._settling:
+            self.settled = until
+            try:
+                self._store.save_published(until)
+            except StorageError as error:
+                self._health.failed("save", str(error), part="position")
+            else:
+                self._health.succeeded("save", part="position")

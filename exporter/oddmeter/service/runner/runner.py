@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from oddmeter.pipeline.pipeline import Pipeline
 from oddmeter.service import logs
@@ -24,6 +25,12 @@ SAVE_RETRY = 5  # seconds, at the least, after a save that failed
 log = logging.getLogger(__name__)
 
 
+class _Snapshot(NamedTuple):
+    state: Groups
+    cursor: int
+    is_recent: bool
+
+
 class Runner:
     def __init__(self, unit: Unit, shared: Shared, wake: Callable[["Runner"], None]) -> None:
         self.health = Health(unit)
@@ -31,11 +38,12 @@ class Runner:
         self._reader = Reader(unit, shared.client, shared.clock)
         self._store = Store(shared.directory.folder(unit.name), unit.model_fingerprint)
         self._retrainer = Retrainer(shared, self._store, self.health, lambda: wake(self))
-        self._publisher = Publisher(shared, self._store)
+        self._publisher = Publisher(shared, self._store, self.health)
         self._state: UnitState | None = None
         self._ticking = threading.Lock()
         self._withdrawn = False
         self._save_at = 0.0  # on the monotonic clock
+        self._snapshot: _Snapshot | None = None  # taken, and not yet saved
 
     @property
     def unit(self) -> Unit:
@@ -84,15 +92,16 @@ class Runner:
         if pipeline.published < until or not len(pipeline.fitted):
             adopted = self._retrainer.adopt_new_model(state)
             if state.accept(feedback.new_normals(watch) if feedback else ()) or adopted:
-                self._save_at = 0.0
+                self._snapshot, self._save_at = None, 0.0
         pipeline.skip_to(until - max(CATCH_UP // watch.step, 1) * watch.step)
         if pipeline.cursor < until:
             # Taken before scoring, so that a restart always has a point to score at once.
-            snapshot = state.snapshot() if began >= self._save_at else None
-            is_recent = pipeline.cursor >= until - watch.step
+            if began >= self._save_at and not self._snapshot:
+                is_recent = pipeline.cursor >= until - watch.step
+                self._snapshot = _Snapshot(state.snapshot(), pipeline.cursor, is_recent)
             self._advance(pipeline, reader, until, began)
-            if snapshot and not self._publisher.is_closed:
-                self._save(snapshot, is_recent)
+            if self._snapshot and not self._publisher.is_closed:
+                self._save(self._snapshot)
         self.health.succeeded("query")
         self._retrainer.submit_if_due(reader.unit, state)
 
@@ -117,21 +126,26 @@ class Runner:
             self._publisher.withdraw(unit)
             self._state = None
         if not self._state:
-            self._state, self._publisher.written = self._store.resume(unit, until)
-            self._save_at = 0.0
+            self._state, position = self._store.resume(unit, until)
+            self._publisher.resume(unit, position, until)
+            self._snapshot, self._save_at = None, 0.0
             pipeline = self._state.pipeline
             if pipeline.span:
                 log.info("%s: resuming with its stored model of %d series", unit.name, len(pipeline.fitted))
         return self._state
 
-    def _save(self, snapshot: Groups, is_recent: bool) -> None:
+    def _save(self, snapshot: _Snapshot) -> None:
+        """The state waits for remote write to reach it: a restart cannot score the points before it."""
         began = time.monotonic()
         try:
             self._retrainer.save_model()
-            self._store.save_state(snapshot)
+            if snapshot.cursor > self._publisher.settled:
+                return
+            self._store.save_state(snapshot.state)
         except StorageError as error:
             self.health.failed("save", str(error))
             self._save_at = began + SAVE_RETRY
         else:
             self.health.succeeded("save", time.monotonic() - began)
-            self._save_at = began + SAVE_EVERY if is_recent else 0.0
+            self._save_at = began + SAVE_EVERY if snapshot.is_recent else 0.0
+        self._snapshot = None

@@ -15,13 +15,15 @@ class Store:
         self.folder = folder
         self._fingerprint = fingerprint
 
-    def resume(self, unit: Unit, until: int) -> tuple[UnitState, int]:
-        """Also the first point that cannot have been sent out yet. With no record of that, it is `until`."""
+    def resume(self, unit: Unit, until: int) -> tuple[UnitState, int | None]:
+        """Also the first point that remote write has yet to deliver, which outlives a change of settings."""
         # All are read before any is touched, as one may be in a newer format.
-        model, snapshot, mark = (self._load(name) for name in ("model", "state", "published"))
+        model, snapshot = (self.folder.load(name, self._fingerprint) for name in ("model", "state"))
+        mark = self.folder.load("published", fingerprint=None)
         self.folder.tidy()
-        written = min(int(mark["published"]["until"]), until) if mark else until
-        start = min(written, until - unit.watch.step)
+        step = unit.watch.step
+        position = min(-(-int(mark["published"]["until"]) // step) * step, until) if mark else None
+        start = min(position or until, until - step)
         state = UnitState(Pipeline(unit.watch, start))
         try:
             if model:
@@ -33,7 +35,7 @@ class Store:
             for name in ("model", "state"):
                 self.folder.set_aside(name, f"{self.folder.file(name)} does not load ({error!r})")
             state = UnitState(Pipeline(unit.watch, start))
-        return state, written
+        return state, position
 
     def distrust(self) -> None:
         """Scoring has failed. The first time, the state goes; if that does not help, the model follows."""
@@ -55,6 +57,3 @@ class Store:
 
     def save_published(self, until: int) -> None:
         self.folder.save("published", {"published": {"until": np.array(until)}}, self._fingerprint)
-
-    def _load(self, name: str) -> Groups | None:
-        return self.folder.load(name, self._fingerprint)
