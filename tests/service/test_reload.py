@@ -49,7 +49,7 @@ def test_a_bad_file_keeps_the_old_config_until_a_good_one_comes(prometheus, star
     good = live.config(prometheus.url, unique)
     exporter = start_exporter(good)
     for bad, cause in (
-        (good | {"watchs": []}, "watchs"),
+        (good | {"watchs": []}, "unknown key"),
         (good | {"storage": {"path": "x"}}, "takes a restart"),
     ):
         exporter.configure(bad)
