@@ -27,9 +27,9 @@ def watch(settings, defaults="{}"):
     ("typed", "plain"),
     [
         ("step: 90s", {"step": 90}),
-        ("history: 1h30m", {"history": 5400}),
-        ("history: 1h 30m", {"history": 5400}),
-        ("history: 1.5h", {"history": 5400}),
+        ("retrain: 1h30m", {"retrain": 5400}),
+        ("retrain: 1h 30m", {"retrain": 5400}),
+        ("retrain: 1.5h", {"retrain": 5400}),
         ("history: 3w", {"history": 21 * 86400}),
         ("alert: {for: 0}", {}),
         ("min_deviation: {absolute: 1e-3}", {"min_deviation": {"absolute": 0.001}}),
@@ -118,7 +118,7 @@ def test_command_line_values():
         "jvm_threads_count",
         "job:requests:rate5m",
         "histogram_quantile(0.9, rate(latency_bucket[5m]))",
-        'label_replace(up, "a", "$1 $partition", "b", "(.*)")',
+        'label_replace(up, "a", "$1", "b", "(.*)")',
         "x" + " + 1" * 1200,
         "(" * 100_000 + "x" + ")" * 100_000,
     ],
@@ -128,8 +128,8 @@ def test_queries_that_pass(query):
     assert build(Watch, name="w", query=query).query == query
 
 
-@pytest.mark.parametrize("query", ["files_total", "rollup_rate(requests)"])
-def test_check_query_can_be_turned_off(query):
+def test_check_query_can_be_turned_off():
+    query = "files_total"
     with pytest.raises(OddmeterError, match="check_query: false"):
         build(Watch, name="w", query=query)
     assert build(Watch, name="w", query=query, check_query=False).query == query
@@ -145,6 +145,7 @@ def test_check_query_can_be_turned_off(query):
         ('{service!~"a.+"}', [True, False, True]),
         ('{service="a.b"}', [False, False, False]),
         ('{service=""}', [False, False, True]),
+        (r"{service=~`a\w+`}", [False, True, False]),
         ("load", [False, True, False]),
         ("load{service='a'}", [False, False, False]),
     ],

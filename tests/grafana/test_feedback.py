@@ -15,6 +15,7 @@ SERIES = {
     "cart": {"service": "cart", "instance": "db:9100"},
     "pay": {"service": "pay", "__name__": "latency", "watch": "theirs"},
     "odd": {"service": 'a.*"|\\'},
+    "otel": {"service.name": "cart", "app.kubernetes.io/name": "shop"},
 }
 
 
@@ -28,14 +29,22 @@ def polled(server, clock=lambda: NOW, **settings):
 @pytest.mark.parametrize(
     ("tags", "watches", "series"),
     [
-        ([], "shop nodes", "cart pay odd"),
-        (["watch=shop", "postmortem"], "shop", "cart pay odd"),
+        ([], "shop nodes", "cart pay odd otel"),
+        (["watch=shop", "postmortem"], "shop", "cart pay odd otel"),
         (["watch:shop", "service: cart"], "shop", "cart"),
         (["watch=shop", "watch=nodes", "service=cart", "service=pay"], "shop nodes", "cart pay"),
         (["instance=db:9100"], "shop nodes", "cart"),
         (["service=cart", "zone=a"], "shop nodes", ""),
         (["metric=latency", "exported_watch=theirs"], "shop nodes", "pay"),
         (['service=a.*"|\\'], "shop nodes", "odd"),
+        (["watch=shop", "service.name=cart"], "shop", "otel"),
+        (["service_name=cart", "app_kubernetes_io_name=shop"], "shop nodes", "otel"),
+        (["app.kubernetes.io/name:shop"], "shop nodes", "otel"),
+        (['watch="shop"', '"service.name"="cart"'], "shop", "otel"),
+        (["watch=shop", "größe=1"], "shop", ""),
+        (["watch=shop", "service!=cart"], "shop", ""),
+        (["watch=shop", "=cart"], "shop", ""),
+        (["watch=shop", "service="], "shop", "otel"),
         (["service=.*"], "shop nodes", ""),
         (["oddmeter:episode", "oddmeter:series-01", "service=pay"], "shop nodes", "pay"),
     ],

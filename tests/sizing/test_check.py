@@ -71,7 +71,7 @@ def test_each_watch_gets_its_own_verdict(check, secured_prometheus, unique):
             "partition": {"by": "pod", "count": 2},
         },
         {"name": "growing", "query": "vector(time())"},
-        {"name": "lopsided", "queries": {"all": recent, "one": f"topk(1, {recent})"}},
+        {"name": "lopsided", "queries": {"all": recent, "one": recent.replace("[", '{pod="a"}[')}},
         status=1,
         **secured_prometheus.access,
     )
@@ -88,7 +88,7 @@ def test_each_watch_gets_its_own_verdict(check, secured_prometheus, unique):
 @pytest.mark.parametrize("hours", [2, 31, 200])
 def test_the_first_start_of_a_server_with_less_than_the_whole_history(check, prometheus, hours):
     query = f"vector(time()) > {int(time.time()) - hours * 3600}"
-    output = check(prometheus.url, {"name": "young", "query": query}).stdout
+    output = check(prometheus.url, {"name": "young", "query": query, "check_query": False}).stdout
     assert figures(output, "young")["first start"] == pytest.approx(hours * 60, rel=0.3)
 
 

@@ -72,7 +72,7 @@ def test_a_value_that_only_a_range_in_other_words_reaches(victoriametrics, uniqu
     times = past(2)
     seed(victoriametrics, unique, ["gone"], times - 5 * 86400)
     seed(victoriametrics, unique, ["here"], times)
-    sources = partitioned(victoriametrics, "max_over_time(NAME{$partition}[5d1s500ms])")
+    sources = partitioned(victoriametrics, "max_over_time(NAME{$partition}[5.5d])")
     assert found(sources, times, unique) == ["gone", "here"]
 
 

@@ -69,6 +69,14 @@ def test_two_metric_names_with_the_same_labels_stay_distinct(backend, unique):
     assert by_label(frame, "__name__") == {f"{unique}_in": [[1, 1]], f"{unique}_out": [[2, 2]]}
 
 
+@pytest.mark.parametrize(("step", "rate_interval"), [(15, 240), (600, 660)])
+def test_grafanas_intervals_follow_the_step(prometheus, step, rate_interval):
+    seconds = "count_over_time(vector(1)[$__rate_interval:1s]) - 1"
+    queries = {"rate": seconds, "plain": "vector(${__interval_ms})"}
+    frame = read(open_source(prometheus, queries=queries, step=step), past(1), step)
+    assert frame.block.values.ravel().tolist() == [rate_interval, 1000 * step]
+
+
 def test_a_20_kb_query(prometheus, unique):
     times = past(2)
     prometheus.seed([{"__name__": unique, "pod": "pod-number-0799"}], times, 1.0)

@@ -13,6 +13,7 @@ from oddmeter.cli.options import config_option
 def check(config: Path, live: bool) -> None:
     """Validate a configuration file."""
     from oddmeter.config.load import load_config
+    from oddmeter.wording import printable
 
     loaded = load_config(config)
     count = len(loaded.watches)
@@ -22,3 +23,13 @@ def check(config: Path, live: bool) -> None:
 
         for paragraph in report(loaded):
             click.echo(f"\n{paragraph}")
+        return
+    for watch in loaded.watches:
+        for feature, doubt in watch.doubts.items():
+            which = f"{watch.name}: {feature}" if watch.queries else watch.name
+            click.echo(
+                printable(
+                    f"warning: {which}: only the server can judge this query, and --live asks it: {doubt}"
+                ),
+                err=True,
+            )

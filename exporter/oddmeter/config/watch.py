@@ -6,35 +6,37 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from oddmeter import promql
+from oddmeter.config.durations import format_duration
 from oddmeter.config.values import Period, Several, Text, Timezone
-from oddmeter.config.watch_parts import Alert, Incident, MinDeviation, Partition
+from oddmeter.config.watch_parts import Alert, Incident, MinDeviation, Partition, SourceLabel
 from oddmeter_models.options import DetectorOptions, Options, Policy, Recipe, default_detectors
 
 MAX_FEATURES = 500  # the random cut forest numbers its dimensions in 16 bits
+FEWEST_STEPS = 180  # of history; no model is fitted to fewer
+MOST_STEPS = 2_000_000  # of history; a fit holds whole series, at about 150 bytes a step
+LONGEST_HISTORY = 3650 * 86400
 
 Output = Literal["value", "expected", "band", "detector_score", "contribution", "shape", "absent"]
-
-
-def _one_label(name: str) -> str:
-    if "," in name:
-        raise ValueError(f"write several labels as a list: [{name}]")
-    return name
 
 
 def _typed(detector: Any) -> Any:
     return {"type": detector} if isinstance(detector, str) else detector
 
 
+def _as_if_sent(query: str) -> str:
+    return promql.fill_intervals(promql.fill_partition(query, 'partition="0"'), step=60)
+
+
 def _checked_query(query: str, info: ValidationInfo) -> str:
     if "partition" not in info.data:  # it is invalid, and reported as such
         return query
-    filled = promql.fill_partition(query, 'partition="0"')
-    if filled != query and not info.data["partition"]:
+    has_partition = promql.fill_partition(query, "") != query
+    if has_partition and not info.data["partition"]:
         raise ValueError("uses $partition, so the watch needs `partition: {by: LABEL, count: N}`")
-    if filled == query and info.data["partition"]:
+    if not has_partition and info.data["partition"]:
         raise ValueError("the watch has partitions, so put $partition in a selector: metric{$partition}")
     if info.data.get("check_query"):
-        promql.check_query(filled)
+        promql.check_query(_as_if_sent(query), info.data.get("missing") == "zero")
     return query.strip()
 
 
@@ -46,7 +48,6 @@ def _patience(settings: dict[str, Any]) -> int:
 _DETECTOR_NAMES = tuple(options().type for options in get_args(get_args(DetectorOptions)[0]))
 _DetectorName = Literal[_DETECTOR_NAMES]  # type: ignore[valid-type]
 Detector = Annotated[DetectorOptions, BeforeValidator(_typed, _DetectorName | DetectorOptions)]
-JoinLabel = Annotated[Text, AfterValidator(_one_label)]
 Query = Annotated[Text, AfterValidator(_checked_query)]
 
 
@@ -55,12 +56,12 @@ class Settings(Options):
 
     detectors: Several[Detector] = ()
     """Each is a name, or a mapping with `type` and options. Left out, oddmeter picks."""
-    join_on: Several[JoinLabel] = ()
+    join_on: Several[SourceLabel] = ()
     """The labels that `queries` are joined on. Left out, all labels but the metric name must agree."""
     step: Period = 60
     """The time between points."""
     history: Period = 14 * 86400
-    """How much of the past to learn from. A model needs at least 180 steps."""
+    """How much of the past to learn from. From 180 to 2,000,000 steps, and up to 10y."""
     retrain: Period = 86400
     """How often to learn again."""
     direction: Literal["up", "down", "both"] = "both"
@@ -88,7 +89,7 @@ class Settings(Options):
     partition: Partition | None = None
     """Splits the watch among shards. Each query must then hold `$partition`."""
     check_query: bool = True
-    """Check queries as PromQL, and refuse a bare counter. Turn it off for MetricsQL."""
+    """Refuse queries that cannot be scored rightly, such as a bare counter or `topk`."""
 
     @field_validator("detectors")
     @classmethod
@@ -124,6 +125,11 @@ class Watch(Settings):
             raise ValueError("join_on joins several `queries`; with one query, use sum by (...) instead")
         if self.history <= self.step:
             raise ValueError("history must be longer than step")
+        if (steps := self.history // self.step) > MOST_STEPS:
+            raise ValueError(
+                f"history holds {steps:,} steps, and the limit is {MOST_STEPS:,}; make it "
+                f"{MOST_STEPS * self.step // 86400}d or shorter, or make step longer"
+            )
         if self.partition and self.join_on and self.partition.by not in self.join_on:
             raise ValueError(f"is partitioned by {self.partition.by}, so add that label to join_on")
         return self
@@ -132,6 +138,12 @@ class Watch(Settings):
     def features(self) -> dict[str, str]:
         """Each feature's query. A watch with one `query` has one feature, named after the watch."""
         return {self.name: self.query} if self.query else self.queries
+
+    @property
+    def doubts(self) -> dict[str, str]:
+        """Why our parser does not know a feature's query. Only the server can tell whether it is wrong."""
+        found = {name: promql.doubt_about(_as_if_sent(query)) for name, query in self.features.items()}
+        return {name: doubt for name, doubt in found.items() if doubt and self.check_query}
 
     @property
     def recipe(self) -> Recipe:
@@ -143,3 +155,23 @@ class Watch(Settings):
     def policy(self) -> Policy:
         floor = self.min_deviation
         return Policy(self.direction, self.sensitivity, floor.absolute, floor.relative, self.new_normal_after)
+
+
+def _can_train(watch: Watch) -> Watch:
+    if (steps := watch.history // watch.step) < FEWEST_STEPS:
+        raise ValueError(
+            f"history holds only {steps} steps, and a model needs {FEWEST_STEPS}; set history to "
+            f"{format_duration(FEWEST_STEPS * watch.step)} or longer, or make step shorter"
+        )
+    if watch.history > LONGEST_HISTORY:
+        raise ValueError("history may be up to 10y")
+    if watch.forget_after < watch.step:
+        raise ValueError(
+            "forget_after is shorter than step, so every series would be forgotten before it is learnt; "
+            f"set it to {format_duration(watch.step)} or longer"
+        )
+    return watch
+
+
+# A backtest makes do with the points that its file has, so these limits are not those of `Watch` itself.
+TrainableWatch = Annotated[Watch, AfterValidator(_can_train)]

@@ -1,13 +1,25 @@
 """The settings of a watch that are mappings of their own."""
 
+import re
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from oddmeter import promql
 from oddmeter.config.values import Duration, LabelName, Share, Text, Time
 from oddmeter_models.options import Options
+
+
+def _source_label(name: str) -> str:
+    if "," in name:
+        raise ValueError(f"write several labels as a list: [{name}]")
+    if re.search(r"""["'`={}]""", name):
+        raise ValueError(f"{name!r} is not a label name; write it bare, like service or service.name")
+    return name
+
+
+SourceLabel = Annotated[Text, AfterValidator(_source_label)]
 
 
 class MinDeviation(Options):
@@ -74,7 +86,14 @@ class Incident(Options):
 class Partition(Options):
     """Splits a watch, so that several shards can share it."""
 
-    by: LabelName
+    by: SourceLabel
     """The label whose values are shared out. The query's result must keep it."""
     count: int = Field(ge=1, le=1024)
     """The number of partitions. Changing it retrains the watch."""
+
+    @field_validator("by", mode="before")
+    @classmethod
+    def _is_one_label(cls, name: object) -> object:
+        if isinstance(name, list) or (isinstance(name, str) and re.search(r"^__|[\s,]", name)):
+            raise ValueError("must be one label that the query's result keeps, such as service")
+        return name

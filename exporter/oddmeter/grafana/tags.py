@@ -12,7 +12,8 @@ from oddmeter.frame import Labels
 from oddmeter.promql import match_any
 from oddmeter.sinks.labels import published_labels
 
-_PAIR = re.compile(r"([a-zA-Z_]\w*)\s*[=:]\s*(.+)", re.ASCII | re.DOTALL)
+# Any name counts, since a tag that was ignored would widen the annotation.
+_PAIR = re.compile(r"([^=:]*?)\s*[=:]\s*(.*)", re.DOTALL)
 _OURS = names.TAG_INCIDENT.partition(":")[0]
 
 # Grafana refuses an annotation past either limit.
@@ -30,7 +31,7 @@ class Scope:
         values: dict[str, list[str]] = defaultdict(list)
         for tag in tags:
             if (pair := _PAIR.fullmatch(tag.strip())) and pair[1] != _OURS:
-                values[pair[1]].append(pair[2])
+                values[_unquoted(pair[1])] += dict.fromkeys([pair[2], _unquoted(pair[2])])
         watches = frozenset(values.pop(names.WATCH, ()))
         matchers = (match_any(_source_name(name), choices) for name, choices in values.items())
         return cls(watches, "{" + ",".join(matchers) + "}")
@@ -51,6 +52,11 @@ def with_labels(tags: list[str], labels: Labels) -> list[str]:
         if intact and len(tag.encode()) <= _LONGEST_TAG and _stored_size([*tags, tag]) <= _LONGEST_TAG_LIST:
             tags = [*tags, tag]
     return tags
+
+
+def _unquoted(text: str) -> str:
+    """People write tags as they would a selector."""
+    return text[1:-1] if re.fullmatch(r'"[^"]*"', text) else text
 
 
 def _source_name(name: str) -> str:

@@ -1,6 +1,7 @@
 """What oddmeter knows of PromQL: writing it, and reading it."""
 
-from oddmeter.promql.parsing import check_query, label_filter
+from oddmeter.promql.checking import check_query, doubt_about
+from oddmeter.promql.parsing import label_filter
 from oddmeter.promql.writing import (
     METADATA_LABELS,
     add_matcher,
@@ -11,12 +12,14 @@ from oddmeter.promql.writing import (
     quote,
     spell_label,
     syntax_of,
+    underscored,
 )
 
 __all__ = [
     "METADATA_LABELS",
     "add_matcher",
     "check_query",
+    "doubt_about",
     "fill_intervals",
     "fill_partition",
     "format_series",
@@ -25,4 +28,5 @@ __all__ = [
     "quote",
     "spell_label",
     "syntax_of",
+    "underscored",
 ]

@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
-_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`"""
-STRING_OR_COMMENT = rf"{_STRING}|#[^\n]*"
+# One that is never closed counts too, or each quote inside it would start another search to the end.
+STRING = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|`[^`]*+`?"""
+STRING_OR_COMMENT = rf"{STRING}|#[^\n]*"
 
 METADATA_LABELS = ("__type__", "__unit__")  # Prometheus 3 adds them under `type-and-unit-labels`
 ASSUMED_SCRAPE_INTERVAL = 60  # Prometheus's default; a shorter one could leave rate() with a single sample
@@ -22,7 +24,7 @@ _NO_SELECTOR = (
     r"|[\w:]++(?=\s*(?:[({]|by\b|without\b))"
 )
 _SELECTOR = re.compile(
-    rf"{_NO_SELECTOR}|\{{(?P<matchers>(?:{_STRING}|[^}}\"'`])*)\}}|(?P<name>[a-z_:][\w:]*)", re.IGNORECASE
+    rf"{_NO_SELECTOR}|\{{(?P<matchers>(?:{STRING}|[^}}\"'`])*)\}}|(?P<name>[a-z_:][\w:]*)", re.IGNORECASE
 )
 
 
@@ -44,6 +46,12 @@ def spell_label(name: str, like: str = "") -> str:
     if _PLAIN_LABEL.fullmatch(name):
         return name
     return name if re.search(rf"[(,{{]\s*{re.escape(name)}\s*[,)=!]", syntax_of(like)) else quote(name)
+
+
+@lru_cache(maxsize=4096)
+def underscored(name: str) -> str:
+    """A label name as Prometheus 2 can take it."""
+    return re.sub(r"[^a-zA-Z0-9_]|^(?=[0-9]|$)", "_", name)
 
 
 def match_any(label: str, values: Iterable[str], like: str = "") -> str:

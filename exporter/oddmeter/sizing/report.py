@@ -11,7 +11,6 @@ from oddmeter.errors import OddmeterError
 from oddmeter.sizing import memory
 from oddmeter.sizing.estimate import Estimate, estimate, series_limit
 from oddmeter.sources.client import Client
-from oddmeter.training.schedule import why_untrainable
 from oddmeter.wording import format_number, printable
 
 
@@ -76,8 +75,6 @@ def _fault(watch: Watch, found: Estimate) -> str:
 
 
 def _warnings(watch: Watch, found: Estimate) -> Iterator[str]:
-    if reason := why_untrainable(watch):
-        yield reason
     if not found.series:
         yield "there are no series now"
     if found.only_grows:

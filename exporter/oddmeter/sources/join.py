@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from oddmeter.frame import Frame, Labels
-from oddmeter.promql import format_series
+from oddmeter.promql import format_series, spell_label
 from oddmeter.sources.errors import BadQuery
 from oddmeter.sources.identities import Identities
 from oddmeter.sources.merging import union
@@ -68,7 +68,7 @@ class Join:
         return BadQuery(
             f"ambiguous join: at {time}, {name} has {len(rows)} series for "
             f"{format_series(entity)}, such as {shown}; add the labels that differ to join_on, "
-            f"or aggregate with sum by ({', '.join(self._on or sorted(entity))}) (...)"
+            f"or aggregate with sum by ({', '.join(map(spell_label, self._on or sorted(entity)))}) (...)"
         )
 
     def _check_label_names(self, entities: Mapping[str, Sequence[Labels]]) -> None:

@@ -82,9 +82,9 @@ def _reach(queries: Sequence[str]) -> int | None:
         [found["range"] or found["offset"] for found in _RANGE_OR_OFFSET.finditer(promql.syntax_of(query))]
         for query in queries
     ]
-    if not all(map(all, spans)):
-        return None
-    return _LOOKBACK + max(sum(parse_duration(span.lower()) for span in each) for each in spans)
+    with suppress(ValueError):
+        return _LOOKBACK + max(sum(parse_duration((span or "").lower()) for span in each) for each in spans)
+    return None
 
 
 _shared: WeakValueDictionary[Hashable, _Matchers] = WeakValueDictionary()
