@@ -147,11 +147,3 @@ def test_a_fit_that_cannot_get_memory_keeps_the_old_model_and_is_not_tried_again
     (status,) = simulation.statuses()
     assert (status.state, status.problem, status.training_failures) == ("scoring", "out of memory", 1)
     assert status.series["scored"] == 2
-
-
-def test_a_history_too_short_for_any_model_is_a_failure_to_train(simulate):
-    simulation = simulate(Fleet(steady(2, 400)), history="1h")
-    simulation.wake(300)
-    [status] = simulation.statuses()
-    assert (status.state, status.training_failures) == ("training", 1)
-    assert "make it 3h or longer" in status.problem

@@ -8,7 +8,7 @@ from pydantic_core import PydanticCustomError
 
 from oddmeter.config.endpoints import Endpoint, Grafana, Prometheus, RemoteWrite
 from oddmeter.config.values import ConfigPath
-from oddmeter.config.watch import Output, Settings, Watch
+from oddmeter.config.watch import Output, Settings, TrainableWatch, Watch
 from oddmeter.config.watch_parts import Alert, Incident, MinDeviation, Partition
 from oddmeter_models.options import Options
 
@@ -49,7 +49,7 @@ class Config(Options):
     """Where models and state are kept."""
     defaults: Settings = Settings()
     """Settings for every watch."""
-    watches: tuple[Watch, ...]
+    watches: tuple[TrainableWatch, ...]
     """What to score."""
 
     @model_validator(mode="before")

@@ -1,6 +1,5 @@
 """The labels that an entity is published under."""
 
-import re
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from oddmeter import names
 from oddmeter.frame import Labels
 from oddmeter.pipeline.scored import Scored
+from oddmeter.promql import underscored
 from oddmeter_models.block import Keys, locate
 
 Pieces = NDArray[np.object_]  # of bytes
@@ -39,7 +39,7 @@ def published_name(name: str) -> str:
     """Prometheus 2 takes only letters, digits and underscores, and keeps names that start `__` for itself."""
     if name == "__name__":
         return names.SOURCE_METRIC
-    plain = re.sub(r"[^a-zA-Z0-9_]|^(?=[0-9]|$)", "_", name)
+    plain = underscored(name)
     return names.EXPORTED_PREFIX + plain if plain in _OURS or plain.startswith("__") else plain
 
 
