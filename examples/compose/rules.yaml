@@ -7,7 +7,7 @@ groups:
       # One empty partition is no fault, but one untrained partition is.
       - record: oddmeter:watch_state_since:timestamp_seconds
         expr: |-
-          min by (watch, state) (oddmeter:watch_state_since:timestamp_seconds or timestamp(oddmeter_watch_state))
+          min by (watch, state) (oddmeter:watch_state_since:timestamp_seconds or ignoring (__type__, __unit__) timestamp(oddmeter_watch_state))
           and (
             min by (watch, state) (oddmeter_watch_state{state="no_data"}) == 1
             or max by (watch, state) (oddmeter_watch_state{state="training"}) == 1)
@@ -52,7 +52,7 @@ groups:
           dashboard_url: "http://localhost:3000/d/oddmeter-health"
           runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=104"
         expr: |-
-          floor(time() - min by (watch) (oddmeter_watch_last_success_timestamp_seconds > 0 or oddmeter_watch_start_timestamp_seconds))
+          floor(time() - min by (watch) (oddmeter_watch_last_success_timestamp_seconds > 0 or ignoring (__type__, __unit__) oddmeter_watch_start_timestamp_seconds))
           > 3 * max by (watch) (oddmeter_watch_step_seconds) + 60
         for: 2m
       - alert: OddmeterWatchNoData
@@ -139,7 +139,7 @@ groups:
           runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=112"
         expr: sum by (job) (increase(oddmeter_grafana_errors_total[15m])) > 0
         for: 30m
-  - name: oddmeter-anomalies-node_cpu
+  - name: oddmeter-anomalies-7s-0
     interval: 7s
     rules:
       - record: oddmeter:scored_series:count
@@ -147,62 +147,67 @@ groups:
         expr: |-
           sum by (watch) (max by (watch, partition, state) (oddmeter_watch_series{watch="node_cpu", state=~"scored|young"})) > 0
           or count by (watch) (oddmeter_score{watch="node_cpu"})
-      - record: oddmeter:anomalous_copies:score
-        labels: {watch: "node_cpu"}
-        expr: oddmeter_score{watch="node_cpu"} > 1
-      # Replicas and routes each give a copy of a score. Undoing what the scrape added merges them.
-      - record: oddmeter:anomalous_copies:score_without_instance
-        labels: {watch: "node_cpu"}
-        expr: |-
-          oddmeter:anomalous_copies:score{watch="node_cpu"} unless on (instance) last_over_time(oddmeter_build_info{instance!=""}[1h])
-          or max without (exported_instance) (label_replace(
-            max without (instance) (oddmeter:anomalous_copies:score{watch="node_cpu"} and on (instance) last_over_time(oddmeter_build_info{instance!=""}[1h])),
-            "instance", "$1", "exported_instance", "(?s)(.*)"))
-      - record: oddmeter:anomalous_copies:score_without_pod
-        labels: {watch: "node_cpu"}
-        expr: |-
-          oddmeter:anomalous_copies:score_without_instance{watch="node_cpu"} unless on (pod) last_over_time(oddmeter_build_info{pod!=""}[1h])
-          or max without (exported_pod) (label_replace(
-            max without (pod) (oddmeter:anomalous_copies:score_without_instance{watch="node_cpu"} and on (pod) last_over_time(oddmeter_build_info{pod!=""}[1h])),
-            "pod", "$1", "exported_pod", "(?s)(.*)"))
       - record: oddmeter:anomalous:score
         labels: {watch: "node_cpu"}
         expr: |-
-          oddmeter:anomalous_copies:score_without_pod{watch="node_cpu"} unless on (job) last_over_time(oddmeter_build_info{job!=""}[1h])
-          or max without (exported_job) (label_replace(
-            max without (job) (oddmeter:anomalous_copies:score_without_pod{watch="node_cpu"} and on (job) last_over_time(oddmeter_build_info{job!=""}[1h])),
-            "job", "$1", "exported_job", "(?s)(.*)"))
+          max without (__kept) (label_replace(label_replace(label_replace(max without (job) (
+          max without (__kept) (label_replace(label_replace(label_replace(max without (pod) (
+          max without (__kept) (label_replace(label_replace(label_replace(max without (instance) (
+          max without (__type__, __unit__) (oddmeter_score{watch="node_cpu"} > 1)
+            * on (instance) group_left (__kept) (group by (instance) (last_over_time(oddmeter_build_info{instance!=""}[1h]))
+              or on (instance) label_replace(group by (instance) (oddmeter_score{watch="node_cpu"} > 1), "__kept", "=$1", "instance", "(?s)(.*)"))),
+            "instance", "$1", "exported_instance", "(?s)(.*)"), "instance", "$1", "__kept", "(?s)=(.*)"), "exported_instance", "", "__kept", ""))
+            * on (pod) group_left (__kept) (group by (pod) (last_over_time(oddmeter_build_info{pod!=""}[1h]))
+              or on (pod) label_replace(group by (pod) (oddmeter_score{watch="node_cpu"} > 1), "__kept", "=$1", "pod", "(?s)(.*)"))),
+            "pod", "$1", "exported_pod", "(?s)(.*)"), "pod", "$1", "__kept", "(?s)=(.*)"), "exported_pod", "", "__kept", ""))
+            * on (job) group_left (__kept) (group by (job) (last_over_time(oddmeter_build_info{job!=""}[1h]))
+              or on (job) label_replace(group by (job) (oddmeter_score{watch="node_cpu"} > 1), "__kept", "=$1", "job", "(?s)(.*)"))),
+            "job", "$1", "exported_job", "(?s)(.*)"), "job", "$1", "__kept", "(?s)=(.*)"), "exported_job", "", "__kept", ""))
       - alert: OddmeterAnomaly
+        # It does not read the rule above, since vmalert stores a rule's result only later.
         # Series that differed only in a label that the alert overwrites would fail the rule, so those are copied.
-        expr: label_join(label_join(oddmeter:anomalous:score{watch="node_cpu"}, "exported_alertname", "", "exported_alertname", "alertname"), "exported_severity", "", "exported_severity", "severity")
+        expr: |-
+          label_join(label_join(max without (__kept) (label_replace(label_replace(label_replace(max without (job) (
+          max without (__kept) (label_replace(label_replace(label_replace(max without (pod) (
+          max without (__kept) (label_replace(label_replace(label_replace(max without (instance) (
+          max without (__type__, __unit__) (oddmeter_score{watch="node_cpu"} > 1)
+            * on (instance) group_left (__kept) (group by (instance) (last_over_time(oddmeter_build_info{instance!=""}[1h]))
+              or on (instance) label_replace(group by (instance) (oddmeter_score{watch="node_cpu"} > 1), "__kept", "=$1", "instance", "(?s)(.*)"))),
+            "instance", "$1", "exported_instance", "(?s)(.*)"), "instance", "$1", "__kept", "(?s)=(.*)"), "exported_instance", "", "__kept", ""))
+            * on (pod) group_left (__kept) (group by (pod) (last_over_time(oddmeter_build_info{pod!=""}[1h]))
+              or on (pod) label_replace(group by (pod) (oddmeter_score{watch="node_cpu"} > 1), "__kept", "=$1", "pod", "(?s)(.*)"))),
+            "pod", "$1", "exported_pod", "(?s)(.*)"), "pod", "$1", "__kept", "(?s)=(.*)"), "exported_pod", "", "__kept", ""))
+            * on (job) group_left (__kept) (group by (job) (last_over_time(oddmeter_build_info{job!=""}[1h]))
+              or on (job) label_replace(group by (job) (oddmeter_score{watch="node_cpu"} > 1), "__kept", "=$1", "job", "(?s)(.*)"))),
+            "job", "$1", "exported_job", "(?s)(.*)"), "job", "$1", "__kept", "(?s)=(.*)"), "exported_job", "", "__kept", "")), "exported_alertname", "", "exported_alertname", "alertname"), "exported_severity", "", "exported_severity", "severity")
         for: 0s
         keep_firing_for: 2m30s
         labels: {"severity": "warning", "watch": "node_cpu"}
         annotations:
           summary: >-
             {{ $labels.watch }} is anomalous
-            {{- range $name, $text := $labels }}{{ if not (match "^(__name__|watch|exported_(alertname|severity))$" $name) }} {{ $name }}={{ $text }}{{ end }}{{ end }}
+            {{- range $name, $text := $labels }}{{ if and $text (not (match "^(__name__|watch|exported_(alertname|severity))$" $name)) }} {{ $name }}={{ $text }}{{ end }}{{ end }}
           description: |-
             {{- $series := "" }}
-            {{- range $name, $text := $labels }}{{ if not (match "^(__name__|exported_(alertname|severity))$" $name) }}
+            {{- range $name, $text := $labels }}{{ if and $text (not (match "^(__name__|exported_(alertname|severity))$" $name)) }}
               {{- if match "^(instance|pod|job)$" $name }}
-                {{- if printf "oddmeter:anomalous_copies:score{%sexported_%s=%q,watch=%q} == %v" $series $name $text $labels.watch $value | query }}
+                {{- if printf "last_over_time(oddmeter_score{%sexported_%s=%q,watch=%q}[5m]) == %v" $series $name $text $labels.watch $value | query }}
                   {{- $name = print "exported_" $name }}
                 {{- end }}
               {{- end }}
               {{- $series = printf "%s%s=%q," $series $name $text }}
             {{- end }}{{ end }}
-            {{- $same := printf "and ignoring (feature) oddmeter:anomalous_copies:score{%s} == %v" $series $value }}
+            {{- $same := printf "and ignoring (feature, oddmeter_figure, __type__, __unit__) last_over_time(oddmeter_score{%s}[5m]) == %v" $series $value }}
             {{- range printf "topk(1, last_over_time(oddmeter_contribution{%s}[5m]) %s)" $series $same | query }}
               {{- $series = printf "%sfeature=%q" $series .Labels.feature -}}
               The feature to blame is {{ .Labels.feature }} ({{ humanizePercentage .Value }} of the score).{{ " " }}
             {{- end }}
             {{- $seen := "" }}{{ $expected := "" }}{{ $lower := "" }}{{ $upper := "" }}
-            {{- range printf "last_over_time({__name__=~'oddmeter_value|oddmeter_expected|oddmeter_lower|oddmeter_upper',%s}[5m]) %s" $series $same | query }}
+            {{- range printf "(label_replace(last_over_time(oddmeter_value{%[1]s}[5m]), 'oddmeter_figure', 'oddmeter_value', '', '') or label_replace(last_over_time(oddmeter_expected{%[1]s}[5m]), 'oddmeter_figure', 'oddmeter_expected', '', '') or label_replace(last_over_time(oddmeter_lower{%[1]s}[5m]), 'oddmeter_figure', 'oddmeter_lower', '', '') or label_replace(last_over_time(oddmeter_upper{%[1]s}[5m]), 'oddmeter_figure', 'oddmeter_upper', '', '')) %[2]s" $series $same | query }}
               {{- $number := printf "%.6g" .Value }}
-              {{- if eq .Labels.__name__ "oddmeter_value" }}{{ $seen = $number }}
-              {{- else if eq .Labels.__name__ "oddmeter_lower" }}{{ $lower = $number }}
-              {{- else if eq .Labels.__name__ "oddmeter_upper" }}{{ $upper = $number }}
+              {{- if eq .Labels.oddmeter_figure "oddmeter_value" }}{{ $seen = $number }}
+              {{- else if eq .Labels.oddmeter_figure "oddmeter_lower" }}{{ $lower = $number }}
+              {{- else if eq .Labels.oddmeter_figure "oddmeter_upper" }}{{ $upper = $number }}
               {{- else }}{{ $expected = $number }}{{ end }}
             {{- end }}
             {{- with $seen }}Observed {{ . }}
@@ -213,9 +218,9 @@ groups:
             Score {{ printf "%.3g" $value }}; above 1 is anomalous.
           dashboard_url: |-
             {{- $series := "" }}
-            {{- range $name, $text := $labels }}{{ if not (match "^(__name__|exported_(alertname|severity))$" $name) }}
+            {{- range $name, $text := $labels }}{{ if and $text (not (match "^(__name__|exported_(alertname|severity))$" $name)) }}
               {{- if match "^(instance|pod|job)$" $name }}
-                {{- if printf "oddmeter:anomalous_copies:score{%sexported_%s=%q,watch=%q} == %v" $series $name $text $labels.watch $value | query }}
+                {{- if printf "last_over_time(oddmeter_score{%sexported_%s=%q,watch=%q}[5m]) == %v" $series $name $text $labels.watch $value | query }}
                   {{- $name = print "exported_" $name }}
                 {{- end }}
               {{- end }}
@@ -244,70 +249,72 @@ groups:
           dashboard_url: |-
             http://localhost:3000/d/oddmeter-overview?var-watch={{ urlquery $labels.watch }}
           runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=101"
-  - name: oddmeter-anomalies-node_memory
-    interval: 7s
-    rules:
       - record: oddmeter:scored_series:count
         labels: {watch: "node_memory"}
         expr: |-
           sum by (watch) (max by (watch, partition, state) (oddmeter_watch_series{watch="node_memory", state=~"scored|young"})) > 0
           or count by (watch) (oddmeter_score{watch="node_memory"})
-      - record: oddmeter:anomalous_copies:score
-        labels: {watch: "node_memory"}
-        expr: oddmeter_score{watch="node_memory"} > 1
-      # Replicas and routes each give a copy of a score. Undoing what the scrape added merges them.
-      - record: oddmeter:anomalous_copies:score_without_instance
-        labels: {watch: "node_memory"}
-        expr: |-
-          oddmeter:anomalous_copies:score{watch="node_memory"} unless on (instance) last_over_time(oddmeter_build_info{instance!=""}[1h])
-          or max without (exported_instance) (label_replace(
-            max without (instance) (oddmeter:anomalous_copies:score{watch="node_memory"} and on (instance) last_over_time(oddmeter_build_info{instance!=""}[1h])),
-            "instance", "$1", "exported_instance", "(?s)(.*)"))
-      - record: oddmeter:anomalous_copies:score_without_pod
-        labels: {watch: "node_memory"}
-        expr: |-
-          oddmeter:anomalous_copies:score_without_instance{watch="node_memory"} unless on (pod) last_over_time(oddmeter_build_info{pod!=""}[1h])
-          or max without (exported_pod) (label_replace(
-            max without (pod) (oddmeter:anomalous_copies:score_without_instance{watch="node_memory"} and on (pod) last_over_time(oddmeter_build_info{pod!=""}[1h])),
-            "pod", "$1", "exported_pod", "(?s)(.*)"))
       - record: oddmeter:anomalous:score
         labels: {watch: "node_memory"}
         expr: |-
-          oddmeter:anomalous_copies:score_without_pod{watch="node_memory"} unless on (job) last_over_time(oddmeter_build_info{job!=""}[1h])
-          or max without (exported_job) (label_replace(
-            max without (job) (oddmeter:anomalous_copies:score_without_pod{watch="node_memory"} and on (job) last_over_time(oddmeter_build_info{job!=""}[1h])),
-            "job", "$1", "exported_job", "(?s)(.*)"))
+          max without (__kept) (label_replace(label_replace(label_replace(max without (job) (
+          max without (__kept) (label_replace(label_replace(label_replace(max without (pod) (
+          max without (__kept) (label_replace(label_replace(label_replace(max without (instance) (
+          max without (__type__, __unit__) (oddmeter_score{watch="node_memory"} > 1)
+            * on (instance) group_left (__kept) (group by (instance) (last_over_time(oddmeter_build_info{instance!=""}[1h]))
+              or on (instance) label_replace(group by (instance) (oddmeter_score{watch="node_memory"} > 1), "__kept", "=$1", "instance", "(?s)(.*)"))),
+            "instance", "$1", "exported_instance", "(?s)(.*)"), "instance", "$1", "__kept", "(?s)=(.*)"), "exported_instance", "", "__kept", ""))
+            * on (pod) group_left (__kept) (group by (pod) (last_over_time(oddmeter_build_info{pod!=""}[1h]))
+              or on (pod) label_replace(group by (pod) (oddmeter_score{watch="node_memory"} > 1), "__kept", "=$1", "pod", "(?s)(.*)"))),
+            "pod", "$1", "exported_pod", "(?s)(.*)"), "pod", "$1", "__kept", "(?s)=(.*)"), "exported_pod", "", "__kept", ""))
+            * on (job) group_left (__kept) (group by (job) (last_over_time(oddmeter_build_info{job!=""}[1h]))
+              or on (job) label_replace(group by (job) (oddmeter_score{watch="node_memory"} > 1), "__kept", "=$1", "job", "(?s)(.*)"))),
+            "job", "$1", "exported_job", "(?s)(.*)"), "job", "$1", "__kept", "(?s)=(.*)"), "exported_job", "", "__kept", ""))
       - alert: OddmeterAnomaly
+        # It does not read the rule above, since vmalert stores a rule's result only later.
         # Series that differed only in a label that the alert overwrites would fail the rule, so those are copied.
-        expr: label_join(label_join(oddmeter:anomalous:score{watch="node_memory"}, "exported_alertname", "", "exported_alertname", "alertname"), "exported_severity", "", "exported_severity", "severity")
+        expr: |-
+          label_join(label_join(max without (__kept) (label_replace(label_replace(label_replace(max without (job) (
+          max without (__kept) (label_replace(label_replace(label_replace(max without (pod) (
+          max without (__kept) (label_replace(label_replace(label_replace(max without (instance) (
+          max without (__type__, __unit__) (oddmeter_score{watch="node_memory"} > 1)
+            * on (instance) group_left (__kept) (group by (instance) (last_over_time(oddmeter_build_info{instance!=""}[1h]))
+              or on (instance) label_replace(group by (instance) (oddmeter_score{watch="node_memory"} > 1), "__kept", "=$1", "instance", "(?s)(.*)"))),
+            "instance", "$1", "exported_instance", "(?s)(.*)"), "instance", "$1", "__kept", "(?s)=(.*)"), "exported_instance", "", "__kept", ""))
+            * on (pod) group_left (__kept) (group by (pod) (last_over_time(oddmeter_build_info{pod!=""}[1h]))
+              or on (pod) label_replace(group by (pod) (oddmeter_score{watch="node_memory"} > 1), "__kept", "=$1", "pod", "(?s)(.*)"))),
+            "pod", "$1", "exported_pod", "(?s)(.*)"), "pod", "$1", "__kept", "(?s)=(.*)"), "exported_pod", "", "__kept", ""))
+            * on (job) group_left (__kept) (group by (job) (last_over_time(oddmeter_build_info{job!=""}[1h]))
+              or on (job) label_replace(group by (job) (oddmeter_score{watch="node_memory"} > 1), "__kept", "=$1", "job", "(?s)(.*)"))),
+            "job", "$1", "exported_job", "(?s)(.*)"), "job", "$1", "__kept", "(?s)=(.*)"), "exported_job", "", "__kept", "")), "exported_alertname", "", "exported_alertname", "alertname"), "exported_severity", "", "exported_severity", "severity")
         for: 0s
         keep_firing_for: 2m30s
         labels: {"severity": "warning", "watch": "node_memory"}
         annotations:
           summary: >-
             {{ $labels.watch }} is anomalous
-            {{- range $name, $text := $labels }}{{ if not (match "^(__name__|watch|exported_(alertname|severity))$" $name) }} {{ $name }}={{ $text }}{{ end }}{{ end }}
+            {{- range $name, $text := $labels }}{{ if and $text (not (match "^(__name__|watch|exported_(alertname|severity))$" $name)) }} {{ $name }}={{ $text }}{{ end }}{{ end }}
           description: |-
             {{- $series := "" }}
-            {{- range $name, $text := $labels }}{{ if not (match "^(__name__|exported_(alertname|severity))$" $name) }}
+            {{- range $name, $text := $labels }}{{ if and $text (not (match "^(__name__|exported_(alertname|severity))$" $name)) }}
               {{- if match "^(instance|pod|job)$" $name }}
-                {{- if printf "oddmeter:anomalous_copies:score{%sexported_%s=%q,watch=%q} == %v" $series $name $text $labels.watch $value | query }}
+                {{- if printf "last_over_time(oddmeter_score{%sexported_%s=%q,watch=%q}[5m]) == %v" $series $name $text $labels.watch $value | query }}
                   {{- $name = print "exported_" $name }}
                 {{- end }}
               {{- end }}
               {{- $series = printf "%s%s=%q," $series $name $text }}
             {{- end }}{{ end }}
-            {{- $same := printf "and ignoring (feature) oddmeter:anomalous_copies:score{%s} == %v" $series $value }}
+            {{- $same := printf "and ignoring (feature, oddmeter_figure, __type__, __unit__) last_over_time(oddmeter_score{%s}[5m]) == %v" $series $value }}
             {{- range printf "topk(1, last_over_time(oddmeter_contribution{%s}[5m]) %s)" $series $same | query }}
               {{- $series = printf "%sfeature=%q" $series .Labels.feature -}}
               The feature to blame is {{ .Labels.feature }} ({{ humanizePercentage .Value }} of the score).{{ " " }}
             {{- end }}
             {{- $seen := "" }}{{ $expected := "" }}{{ $lower := "" }}{{ $upper := "" }}
-            {{- range printf "last_over_time({__name__=~'oddmeter_value|oddmeter_expected|oddmeter_lower|oddmeter_upper',%s}[5m]) %s" $series $same | query }}
+            {{- range printf "(label_replace(last_over_time(oddmeter_value{%[1]s}[5m]), 'oddmeter_figure', 'oddmeter_value', '', '') or label_replace(last_over_time(oddmeter_expected{%[1]s}[5m]), 'oddmeter_figure', 'oddmeter_expected', '', '') or label_replace(last_over_time(oddmeter_lower{%[1]s}[5m]), 'oddmeter_figure', 'oddmeter_lower', '', '') or label_replace(last_over_time(oddmeter_upper{%[1]s}[5m]), 'oddmeter_figure', 'oddmeter_upper', '', '')) %[2]s" $series $same | query }}
               {{- $number := printf "%.6g" .Value }}
-              {{- if eq .Labels.__name__ "oddmeter_value" }}{{ $seen = $number }}
-              {{- else if eq .Labels.__name__ "oddmeter_lower" }}{{ $lower = $number }}
-              {{- else if eq .Labels.__name__ "oddmeter_upper" }}{{ $upper = $number }}
+              {{- if eq .Labels.oddmeter_figure "oddmeter_value" }}{{ $seen = $number }}
+              {{- else if eq .Labels.oddmeter_figure "oddmeter_lower" }}{{ $lower = $number }}
+              {{- else if eq .Labels.oddmeter_figure "oddmeter_upper" }}{{ $upper = $number }}
               {{- else }}{{ $expected = $number }}{{ end }}
             {{- end }}
             {{- with $seen }}Observed {{ . }}
@@ -318,9 +325,9 @@ groups:
             Score {{ printf "%.3g" $value }}; above 1 is anomalous.
           dashboard_url: |-
             {{- $series := "" }}
-            {{- range $name, $text := $labels }}{{ if not (match "^(__name__|exported_(alertname|severity))$" $name) }}
+            {{- range $name, $text := $labels }}{{ if and $text (not (match "^(__name__|exported_(alertname|severity))$" $name)) }}
               {{- if match "^(instance|pod|job)$" $name }}
-                {{- if printf "oddmeter:anomalous_copies:score{%sexported_%s=%q,watch=%q} == %v" $series $name $text $labels.watch $value | query }}
+                {{- if printf "last_over_time(oddmeter_score{%sexported_%s=%q,watch=%q}[5m]) == %v" $series $name $text $labels.watch $value | query }}
                   {{- $name = print "exported_" $name }}
                 {{- end }}
               {{- end }}

@@ -83,6 +83,18 @@ def test_every_route_gives_the_same_alert(tmp_path, watches, copies, instance):
     check(tmp_path, rules(tmp_path, *watches, arguments=GRAFANA), inputs, [expected])
 
 
+@pytest.mark.parametrize("source", [{"exported_job": "batch"}, {"job": "push", "exported_job": "batch"}])
+def test_a_sources_own_exported_label_stays(tmp_path, source):
+    inputs = outputs(source, score=2.5) + exporter(9)
+    check(tmp_path, rules(tmp_path, {}), inputs, [firing("1m", ANOMALY | source)])
+
+
+def test_type_and_unit_labels_stay_out_of_the_alert(tmp_path):
+    inputs = outputs({"__type__": "gauge"}, score=2.5) + outputs({"__unit__": "bytes"}, value=9, upper=5)
+    expected = says("Observed 9, expected at most 5. ", {}, 'watch="w",')
+    check(tmp_path, rules(tmp_path, {}, arguments=GRAFANA), inputs, [expected])
+
+
 @pytest.mark.parametrize(("label", "arguments"), [("replica", []), ("twin", ["--replica-label", "twin"])])
 def test_two_replicas_that_write_give_one_alert(tmp_path, label, arguments):
     writing = {"url": "http://127.0.0.1:9090", "external_labels": {label: "a", "dc": "eu"}}
@@ -149,7 +161,10 @@ def test_a_slow_written_watch_does_not_flap_between_its_points(tmp_path, watches
 
 def test_without_grafana_it_links_to_prometheus(tmp_path):
     expected = says("", {}, "")
-    query = """{__name__=~'oddmeter_value|oddmeter_lower|oddmeter_upper',watch="w",}"""
+    query = " or ".join(
+        f"""label_replace(oddmeter_{name}{{watch="w",}}, 'oddmeter_figure', 'oddmeter_{name}', '', '')"""
+        for name in ("value", "lower", "upper")
+    )
     expected["exp_alerts"][0]["exp_annotations"] |= {
         "dashboard_url": "/graph?g0.tab=0&g0.expr=" + quote_plus(query),
         "runbook_url": "https://wiki.test/alerts#oddmeteranomaly",

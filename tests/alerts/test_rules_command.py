@@ -22,6 +22,7 @@ WATCHES = [
         "alert": {"labels": {"on": '{{ "x }} <é>', "severity": "s"}, "runbook_url": "r/{{ $x }}"},
     },
     {"name": "off", "alert": {"enabled": False}},
+    *({"name": f"more{number}"} for number in range(4)),
 ]
 
 
@@ -46,6 +47,17 @@ def test_prometheus_rule_objects_hold_the_same_groups_and_fit_kubectl_apply(tmp_
     assert all(each["kind"] == "PrometheusRule" and len(json.dumps(each)) < 2**18 for each in objects)
     groups = [group for each in objects for group in each["spec"]["groups"]]
     assert groups == yaml.load(rules(tmp_path, *watches), yaml.CSafeLoader)["groups"]
+
+
+def test_300_watches_are_within_mimirs_limits(tmp_path):
+    watches = [
+        {"name": f"w{n}", "step": f"{15 << n % 4}s", "alert": {"runbook_url": str(n)}} for n in range(300)
+    ]
+    groups = yaml.load(rules(tmp_path, *watches), yaml.CSafeLoader)["groups"]
+    assert len({group["name"] for group in groups}) == len(groups) <= 70
+    assert max(len(group["rules"]) for group in groups) <= 20
+    alerts = [rule for group in groups for rule in group["rules"] if rule.get("alert") == "OddmeterAnomaly"]
+    assert sorted(rule["labels"]["watch"] for rule in alerts) == sorted(watch["name"] for watch in watches)
 
 
 def test_links_hold_no_secret(tmp_path):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from oddmeter_dashboards.rules.render import render
 
 # `kubectl apply` keeps a copy of each object in an annotation, which holds 256 KiB.
-GROUPS_PER_OBJECT = 20
+GROUPS_PER_OBJECT = 4
 
 
 def rule_file(groups: Sequence[str]) -> str:

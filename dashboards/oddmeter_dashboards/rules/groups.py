@@ -1,5 +1,6 @@
 """Rule groups. Each is the YAML text of one list item, with its comments."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,8 @@ LONGEST_INTERVAL = 30  # a shorter one pages sooner, and costs Prometheus more
 # The generic rules cannot know the step. These suit any from 15s to 15m.
 GENERIC_INTERVAL = 10
 GENERIC_HOLD = 900
+
+WATCHES_PER_GROUP = 5  # of four rules each; by default Mimir takes 70 groups of 20 rules
 
 COPY_OPENING = "label_join("
 
@@ -43,8 +46,18 @@ def config_groups(config: Config, links: Links, copies: Copies = USUAL_COPIES) -
     # Other external labels, such as `cluster`, tell different series apart.
     external = config.remote_write.external_labels if config.remote_write else {}
     copies = replace(copies, replicas=[*copies.replicas, *(name for name in external if "replica" in name)])
-    watches = (watch for watch in config.watches if watch.alert.enabled)
-    anomalies = (_watch_group(watch, config.prometheus.delay, links, copies) for watch in watches)
+    by_interval: dict[str, list[str]] = defaultdict(list)
+    for watch in config.watches:
+        if watch.alert.enabled:
+            interval = format_duration(
+                min(max(watch.step // 2, 1), LONGEST_INTERVAL)
+            )  # so every point is seen
+            by_interval[interval].append(_watch_rules(watch, config.prometheus.delay, links, copies))
+    anomalies = (
+        anomaly_group(f"-{interval}-{number}", interval) + "".join(rules[at : at + WATCHES_PER_GROUP])
+        for interval, rules in sorted(by_interval.items())
+        for number, at in enumerate(range(0, len(rules), WATCHES_PER_GROUP))
+    )
     return [health_group(links), *anomalies]
 
 
@@ -55,20 +68,24 @@ def generic_groups(links: Links, copies: Copies = USUAL_COPIES) -> list[str]:
         name=None,
         scores=names.SCORE,
         window=format_duration(LOOKBACK),
-        interval=format_duration(GENERIC_INTERVAL),
         wait=format_duration(Alert().for_),
         hold=format_duration(GENERIC_HOLD),
         **copies.values(),
         **_routing(Alert(), {}, links),
     )
-    return [health_group(links), anomalies]
+    return [health_group(links), anomaly_group("", format_duration(GENERIC_INTERVAL)) + anomalies]
 
 
 def health_group(links: Links) -> str:
     return render("health.yaml", links=links)
 
 
-def _watch_group(watch: Watch, delay: int, links: Links, copies: Copies) -> str:
+def anomaly_group(suffix: str, interval: str) -> str:
+    """Its opening lines, which the rules of its watches follow."""
+    return f"- name: oddmeter-anomalies{suffix}\n  interval: {interval}\n  rules:\n"
+
+
+def _watch_rules(watch: Watch, delay: int, links: Links, copies: Copies) -> str:
     timing = Timing.of(watch)
     # A remote-written point is `delay` old on arrival, and must stay in view until the next, even if late.
     window = max(2 * watch.step + delay, LOOKBACK)
@@ -78,7 +95,6 @@ def _watch_group(watch: Watch, delay: int, links: Links, copies: Copies) -> str:
         name=watch.name,
         scores=scores if window == LOOKBACK else f"last_over_time({scores}[{format_duration(window)}])",
         window=format_duration(window),
-        interval=format_duration(min(max(watch.step // 2, 1), LONGEST_INTERVAL)),  # so every point is seen
         wait=format_duration(timing.wait),
         hold=format_duration(timing.hold),
         **copies.values(),

@@ -20,13 +20,14 @@ def helm_template() -> str:
         step=Watch.model_fields["step"].default,
         delay=Prometheus.model_fields["delay"].default,
         copy_closing=quote(groups.copy_closing("%[1]s")),
+        group=_for_helm(groups.anomaly_group("-@interval@-@number@", "@interval@")),
         health={name: _for_helm(groups.health_group(links)) for name, links in variants.items()},
-        anomalies={name: _for_helm(_watch_group(links)) for name, links in variants.items()},
+        anomalies={name: _for_helm(_watch_rules(links)) for name, links in variants.items()},
     )
 
 
-def _watch_group(links: Links) -> str:
-    variables: tuple[str, ...] = ("name", "scores", "window", "interval", "wait", "hold")
+def _watch_rules(links: Links) -> str:
+    variables: tuple[str, ...] = ("name", "scores", "window", "wait", "hold")
     variables += ("labels", "overwritten", "copy_opening", "copy_closing", "merge_opening", "merge_closing")
     runbooks = {
         alert: f"@runbook@{quote(links.runbook(alert))}@end@"

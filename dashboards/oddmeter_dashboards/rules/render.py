@@ -38,6 +38,7 @@ _templates = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
 )
 _templates.globals.update(names=names, paging=paging, target_labels=TARGET_LABELS)
+_templates.globals["metadata"] = ", ".join(promql.METADATA_LABELS)
 _templates.filters["quote"] = quote
 
 

@@ -46,7 +46,7 @@
     # One empty partition is no fault, but one untrained partition is.
     - record: oddmeter:watch_state_since:timestamp_seconds
       expr: |-
-        min by (watch, state) (oddmeter:watch_state_since:timestamp_seconds or timestamp(oddmeter_watch_state))
+        min by (watch, state) (oddmeter:watch_state_since:timestamp_seconds or ignoring (__type__, __unit__) timestamp(oddmeter_watch_state))
         and (
           min by (watch, state) (oddmeter_watch_state{state="no_data"}) == 1
           or max by (watch, state) (oddmeter_watch_state{state="training"}) == 1)
@@ -91,7 +91,7 @@
         dashboard_url: "{{ $grafana }}/d/oddmeter-health"
         runbook_url: "{{ $grafana }}/d/oddmeter-health?viewPanel=104"
       expr: |-
-        floor(time() - min by (watch) (oddmeter_watch_last_success_timestamp_seconds > 0 or oddmeter_watch_start_timestamp_seconds))
+        floor(time() - min by (watch) (oddmeter_watch_last_success_timestamp_seconds > 0 or ignoring (__type__, __unit__) oddmeter_watch_start_timestamp_seconds))
         > 3 * max by (watch) (oddmeter_watch_step_seconds) + 60
       for: 2m
     - alert: OddmeterWatchNoData
@@ -186,7 +186,7 @@
     # One empty partition is no fault, but one untrained partition is.
     - record: oddmeter:watch_state_since:timestamp_seconds
       expr: |-
-        min by (watch, state) (oddmeter:watch_state_since:timestamp_seconds or timestamp(oddmeter_watch_state))
+        min by (watch, state) (oddmeter:watch_state_since:timestamp_seconds or ignoring (__type__, __unit__) timestamp(oddmeter_watch_state))
         and (
           min by (watch, state) (oddmeter_watch_state{state="no_data"}) == 1
           or max by (watch, state) (oddmeter_watch_state{state="training"}) == 1)
@@ -227,7 +227,7 @@
         description: "It has not been scored for {{"{{"}} humanizeDuration $value }}, so its anomalies go unnoticed."
         runbook_url: "docs/alerts.md#oddmeterwatchstalled"
       expr: |-
-        floor(time() - min by (watch) (oddmeter_watch_last_success_timestamp_seconds > 0 or oddmeter_watch_start_timestamp_seconds))
+        floor(time() - min by (watch) (oddmeter_watch_last_success_timestamp_seconds > 0 or ignoring (__type__, __unit__) oddmeter_watch_start_timestamp_seconds))
         > 3 * max by (watch) (oddmeter_watch_step_seconds) + 60
       for: 2m
     - alert: OddmeterWatchNoData
@@ -306,13 +306,24 @@
       expr: sum by (job) (increase(oddmeter_grafana_errors_total[15m])) > 0
       for: 30m
 {{- end }}
+{{- $by_interval := dict }}
 {{- range .config.watches }}
 {{- $watch := mergeOverwrite (deepCopy ($.config.defaults | default dict)) (deepCopy .) }}
+{{- if dig "enabled" true ($watch.alert | default dict) }}
+{{- $_ := $watch.step | default "60s" | include "oddmeter.rules.seconds" | int | set $watch "step" }}
+{{- $interval := min (max (div $watch.step 2) 1) 30 | include "oddmeter.rules.duration" }}
+{{- $_ := append (get $by_interval $interval | default list) $watch | set $by_interval $interval }}
+{{- end }}
+{{- end }}
+{{- range $interval, $watches := $by_interval }}
+{{- range $number, $some := chunk 5 $watches }}
+- name: oddmeter-anomalies-{{ $interval }}-{{ $number }}
+  interval: {{ $interval }}
+  rules:
+{{- range $watch := $some }}
 {{- $alert := $watch.alert | default dict }}
-{{- if dig "enabled" true $alert }}
 {{- $name := include "oddmeter.rules.text" $watch.name }}
-{{- $step := $watch.step | default "60s" | include "oddmeter.rules.seconds" | int }}
-{{- $interval := min (max (div $step 2) 1) 30 | include "oddmeter.rules.duration" }}
+{{- $step := $watch.step }}
 {{- $wait := dig "for" "0s" $alert | include "oddmeter.rules.seconds" | int | include "oddmeter.rules.duration" }}
 {{- $hold := max (min (mul 10 $step) 1800) (mul 2 $step) }}
 {{- if not (kindIs "invalid" $alert.keep_firing_for) }}{{ $hold = include "oddmeter.rules.seconds" $alert.keep_firing_for | int }}{{ end }}
@@ -333,70 +344,72 @@
 {{- $labels = set $labels "watch" $name | toJson }}
 {{- $runbook := and $alert.runbook_url (include "oddmeter.rules.literal" $alert.runbook_url | toJson) }}
 {{- if $grafana }}
-- name: oddmeter-anomalies-{{ $name }}
-  interval: {{ $interval }}
-  rules:
     - record: oddmeter:scored_series:count
       labels: {watch: "{{ $name }}"}
       expr: |-
         sum by (watch) (max by (watch, partition, state) (oddmeter_watch_series{watch="{{ $name }}", state=~"scored|young"})) > 0
         or count by (watch) ({{ $merge_opening }}{{ $scores }}{{ $merge_closing }})
-    - record: oddmeter:anomalous_copies:score
-      labels: {watch: "{{ $name }}"}
-      expr: {{ $scores }} > 1
-    # Replicas and routes each give a copy of a score. Undoing what the scrape added merges them.
-    - record: oddmeter:anomalous_copies:score_without_instance
-      labels: {watch: "{{ $name }}"}
-      expr: |-
-        {{ $merge_opening }}oddmeter:anomalous_copies:score{watch="{{ $name }}"}{{ $merge_closing }} unless on (instance) last_over_time(oddmeter_build_info{instance!=""}[1h])
-        or max without (exported_instance) (label_replace(
-          max without (instance) ({{ $merge_opening }}oddmeter:anomalous_copies:score{watch="{{ $name }}"}{{ $merge_closing }} and on (instance) last_over_time(oddmeter_build_info{instance!=""}[1h])),
-          "instance", "$1", "exported_instance", "(?s)(.*)"))
-    - record: oddmeter:anomalous_copies:score_without_pod
-      labels: {watch: "{{ $name }}"}
-      expr: |-
-        oddmeter:anomalous_copies:score_without_instance{watch="{{ $name }}"} unless on (pod) last_over_time(oddmeter_build_info{pod!=""}[1h])
-        or max without (exported_pod) (label_replace(
-          max without (pod) (oddmeter:anomalous_copies:score_without_instance{watch="{{ $name }}"} and on (pod) last_over_time(oddmeter_build_info{pod!=""}[1h])),
-          "pod", "$1", "exported_pod", "(?s)(.*)"))
     - record: oddmeter:anomalous:score
       labels: {watch: "{{ $name }}"}
       expr: |-
-        oddmeter:anomalous_copies:score_without_pod{watch="{{ $name }}"} unless on (job) last_over_time(oddmeter_build_info{job!=""}[1h])
-        or max without (exported_job) (label_replace(
-          max without (job) (oddmeter:anomalous_copies:score_without_pod{watch="{{ $name }}"} and on (job) last_over_time(oddmeter_build_info{job!=""}[1h])),
-          "job", "$1", "exported_job", "(?s)(.*)"))
+        max without (__kept) (label_replace(label_replace(label_replace(max without (job) (
+        max without (__kept) (label_replace(label_replace(label_replace(max without (pod) (
+        max without (__kept) (label_replace(label_replace(label_replace(max without (instance) (
+        max without (__type__, __unit__) ({{ $merge_opening }}{{ $scores }} > 1{{ $merge_closing }})
+          * on (instance) group_left (__kept) (group by (instance) (last_over_time(oddmeter_build_info{instance!=""}[1h]))
+            or on (instance) label_replace(group by (instance) ({{ $scores }} > 1), "__kept", "=$1", "instance", "(?s)(.*)"))),
+          "instance", "$1", "exported_instance", "(?s)(.*)"), "instance", "$1", "__kept", "(?s)=(.*)"), "exported_instance", "", "__kept", ""))
+          * on (pod) group_left (__kept) (group by (pod) (last_over_time(oddmeter_build_info{pod!=""}[1h]))
+            or on (pod) label_replace(group by (pod) ({{ $scores }} > 1), "__kept", "=$1", "pod", "(?s)(.*)"))),
+          "pod", "$1", "exported_pod", "(?s)(.*)"), "pod", "$1", "__kept", "(?s)=(.*)"), "exported_pod", "", "__kept", ""))
+          * on (job) group_left (__kept) (group by (job) (last_over_time(oddmeter_build_info{job!=""}[1h]))
+            or on (job) label_replace(group by (job) ({{ $scores }} > 1), "__kept", "=$1", "job", "(?s)(.*)"))),
+          "job", "$1", "exported_job", "(?s)(.*)"), "job", "$1", "__kept", "(?s)=(.*)"), "exported_job", "", "__kept", ""))
     - alert: OddmeterAnomaly
+      # It does not read the rule above, since vmalert stores a rule's result only later.
       # Series that differed only in a label that the alert overwrites would fail the rule, so those are copied.
-      expr: {{ $copy_opening }}oddmeter:anomalous:score{watch="{{ $name }}"}{{ $copy_closing }}
+      expr: |-
+        {{ $copy_opening }}max without (__kept) (label_replace(label_replace(label_replace(max without (job) (
+        max without (__kept) (label_replace(label_replace(label_replace(max without (pod) (
+        max without (__kept) (label_replace(label_replace(label_replace(max without (instance) (
+        max without (__type__, __unit__) ({{ $merge_opening }}{{ $scores }} > 1{{ $merge_closing }})
+          * on (instance) group_left (__kept) (group by (instance) (last_over_time(oddmeter_build_info{instance!=""}[1h]))
+            or on (instance) label_replace(group by (instance) ({{ $scores }} > 1), "__kept", "=$1", "instance", "(?s)(.*)"))),
+          "instance", "$1", "exported_instance", "(?s)(.*)"), "instance", "$1", "__kept", "(?s)=(.*)"), "exported_instance", "", "__kept", ""))
+          * on (pod) group_left (__kept) (group by (pod) (last_over_time(oddmeter_build_info{pod!=""}[1h]))
+            or on (pod) label_replace(group by (pod) ({{ $scores }} > 1), "__kept", "=$1", "pod", "(?s)(.*)"))),
+          "pod", "$1", "exported_pod", "(?s)(.*)"), "pod", "$1", "__kept", "(?s)=(.*)"), "exported_pod", "", "__kept", ""))
+          * on (job) group_left (__kept) (group by (job) (last_over_time(oddmeter_build_info{job!=""}[1h]))
+            or on (job) label_replace(group by (job) ({{ $scores }} > 1), "__kept", "=$1", "job", "(?s)(.*)"))),
+          "job", "$1", "exported_job", "(?s)(.*)"), "job", "$1", "__kept", "(?s)=(.*)"), "exported_job", "", "__kept", "")){{ $copy_closing }}
       for: {{ $wait }}
       keep_firing_for: {{ $hold }}
       labels: {{ $labels }}
       annotations:
         summary: >-
           {{"{{"}} $labels.watch }} is anomalous
-          {{"{{"}}- range $name, $text := $labels }}{{"{{"}} if not (match "^(__name__|watch|exported_({{ $overwritten }}))$" $name) }} {{"{{"}} $name }}={{"{{"}} $text }}{{"{{"}} end }}{{"{{"}} end }}
+          {{"{{"}}- range $name, $text := $labels }}{{"{{"}} if and $text (not (match "^(__name__|watch|exported_({{ $overwritten }}))$" $name)) }} {{"{{"}} $name }}={{"{{"}} $text }}{{"{{"}} end }}{{"{{"}} end }}
         description: |-
           {{"{{"}}- $series := "" }}
-          {{"{{"}}- range $name, $text := $labels }}{{"{{"}} if not (match "^(__name__|exported_({{ $overwritten }}))$" $name) }}
+          {{"{{"}}- range $name, $text := $labels }}{{"{{"}} if and $text (not (match "^(__name__|exported_({{ $overwritten }}))$" $name)) }}
             {{"{{"}}- if match "^(instance|pod|job)$" $name }}
-              {{"{{"}}- if printf "oddmeter:anomalous_copies:score{%sexported_%s=%q,watch=%q} == %v" $series $name $text $labels.watch $value | query }}
+              {{"{{"}}- if printf "last_over_time(oddmeter_score{%sexported_%s=%q,watch=%q}[{{ $window }}]) == %v" $series $name $text $labels.watch $value | query }}
                 {{"{{"}}- $name = print "exported_" $name }}
               {{"{{"}}- end }}
             {{"{{"}}- end }}
             {{"{{"}}- $series = printf "%s%s=%q," $series $name $text }}
           {{"{{"}}- end }}{{"{{"}} end }}
-          {{"{{"}}- $same := printf "and ignoring (feature) oddmeter:anomalous_copies:score{%s} == %v" $series $value }}
+          {{"{{"}}- $same := printf "and ignoring (feature, oddmeter_figure, __type__, __unit__) last_over_time(oddmeter_score{%s}[{{ $window }}]) == %v" $series $value }}
           {{"{{"}}- range printf "topk(1, last_over_time(oddmeter_contribution{%s}[{{ $window }}]) %s)" $series $same | query }}
             {{"{{"}}- $series = printf "%sfeature=%q" $series .Labels.feature -}}
             The feature to blame is {{"{{"}} .Labels.feature }} ({{"{{"}} humanizePercentage .Value }} of the score).{{"{{"}} " " }}
           {{"{{"}}- end }}
           {{"{{"}}- $seen := "" }}{{"{{"}} $expected := "" }}{{"{{"}} $lower := "" }}{{"{{"}} $upper := "" }}
-          {{"{{"}}- range printf "last_over_time({__name__=~'oddmeter_value|oddmeter_expected|oddmeter_lower|oddmeter_upper',%s}[{{ $window }}]) %s" $series $same | query }}
+          {{"{{"}}- range printf "(label_replace(last_over_time(oddmeter_value{%[1]s}[{{ $window }}]), 'oddmeter_figure', 'oddmeter_value', '', '') or label_replace(last_over_time(oddmeter_expected{%[1]s}[{{ $window }}]), 'oddmeter_figure', 'oddmeter_expected', '', '') or label_replace(last_over_time(oddmeter_lower{%[1]s}[{{ $window }}]), 'oddmeter_figure', 'oddmeter_lower', '', '') or label_replace(last_over_time(oddmeter_upper{%[1]s}[{{ $window }}]), 'oddmeter_figure', 'oddmeter_upper', '', '')) %[2]s" $series $same | query }}
             {{"{{"}}- $number := printf "%.6g" .Value }}
-            {{"{{"}}- if eq .Labels.__name__ "oddmeter_value" }}{{"{{"}} $seen = $number }}
-            {{"{{"}}- else if eq .Labels.__name__ "oddmeter_lower" }}{{"{{"}} $lower = $number }}
-            {{"{{"}}- else if eq .Labels.__name__ "oddmeter_upper" }}{{"{{"}} $upper = $number }}
+            {{"{{"}}- if eq .Labels.oddmeter_figure "oddmeter_value" }}{{"{{"}} $seen = $number }}
+            {{"{{"}}- else if eq .Labels.oddmeter_figure "oddmeter_lower" }}{{"{{"}} $lower = $number }}
+            {{"{{"}}- else if eq .Labels.oddmeter_figure "oddmeter_upper" }}{{"{{"}} $upper = $number }}
             {{"{{"}}- else }}{{"{{"}} $expected = $number }}{{"{{"}} end }}
           {{"{{"}}- end }}
           {{"{{"}}- with $seen }}Observed {{"{{"}} . }}
@@ -407,9 +420,9 @@
           Score {{"{{"}} printf "%.3g" $value }}; above 1 is anomalous.
         dashboard_url: |-
           {{"{{"}}- $series := "" }}
-          {{"{{"}}- range $name, $text := $labels }}{{"{{"}} if not (match "^(__name__|exported_({{ $overwritten }}))$" $name) }}
+          {{"{{"}}- range $name, $text := $labels }}{{"{{"}} if and $text (not (match "^(__name__|exported_({{ $overwritten }}))$" $name)) }}
             {{"{{"}}- if match "^(instance|pod|job)$" $name }}
-              {{"{{"}}- if printf "oddmeter:anomalous_copies:score{%sexported_%s=%q,watch=%q} == %v" $series $name $text $labels.watch $value | query }}
+              {{"{{"}}- if printf "last_over_time(oddmeter_score{%sexported_%s=%q,watch=%q}[{{ $window }}]) == %v" $series $name $text $labels.watch $value | query }}
                 {{"{{"}}- $name = print "exported_" $name }}
               {{"{{"}}- end }}
             {{"{{"}}- end }}
@@ -439,70 +452,72 @@
           {{ $grafana }}/d/oddmeter-overview?var-watch={{"{{"}} urlquery $labels.watch }}
         runbook_url: {{ with $runbook }}{{ . }}{{ else }}"{{ $grafana }}/d/oddmeter-health?viewPanel=101"{{ end }}
 {{- else }}
-- name: oddmeter-anomalies-{{ $name }}
-  interval: {{ $interval }}
-  rules:
     - record: oddmeter:scored_series:count
       labels: {watch: "{{ $name }}"}
       expr: |-
         sum by (watch) (max by (watch, partition, state) (oddmeter_watch_series{watch="{{ $name }}", state=~"scored|young"})) > 0
         or count by (watch) ({{ $merge_opening }}{{ $scores }}{{ $merge_closing }})
-    - record: oddmeter:anomalous_copies:score
-      labels: {watch: "{{ $name }}"}
-      expr: {{ $scores }} > 1
-    # Replicas and routes each give a copy of a score. Undoing what the scrape added merges them.
-    - record: oddmeter:anomalous_copies:score_without_instance
-      labels: {watch: "{{ $name }}"}
-      expr: |-
-        {{ $merge_opening }}oddmeter:anomalous_copies:score{watch="{{ $name }}"}{{ $merge_closing }} unless on (instance) last_over_time(oddmeter_build_info{instance!=""}[1h])
-        or max without (exported_instance) (label_replace(
-          max without (instance) ({{ $merge_opening }}oddmeter:anomalous_copies:score{watch="{{ $name }}"}{{ $merge_closing }} and on (instance) last_over_time(oddmeter_build_info{instance!=""}[1h])),
-          "instance", "$1", "exported_instance", "(?s)(.*)"))
-    - record: oddmeter:anomalous_copies:score_without_pod
-      labels: {watch: "{{ $name }}"}
-      expr: |-
-        oddmeter:anomalous_copies:score_without_instance{watch="{{ $name }}"} unless on (pod) last_over_time(oddmeter_build_info{pod!=""}[1h])
-        or max without (exported_pod) (label_replace(
-          max without (pod) (oddmeter:anomalous_copies:score_without_instance{watch="{{ $name }}"} and on (pod) last_over_time(oddmeter_build_info{pod!=""}[1h])),
-          "pod", "$1", "exported_pod", "(?s)(.*)"))
     - record: oddmeter:anomalous:score
       labels: {watch: "{{ $name }}"}
       expr: |-
-        oddmeter:anomalous_copies:score_without_pod{watch="{{ $name }}"} unless on (job) last_over_time(oddmeter_build_info{job!=""}[1h])
-        or max without (exported_job) (label_replace(
-          max without (job) (oddmeter:anomalous_copies:score_without_pod{watch="{{ $name }}"} and on (job) last_over_time(oddmeter_build_info{job!=""}[1h])),
-          "job", "$1", "exported_job", "(?s)(.*)"))
+        max without (__kept) (label_replace(label_replace(label_replace(max without (job) (
+        max without (__kept) (label_replace(label_replace(label_replace(max without (pod) (
+        max without (__kept) (label_replace(label_replace(label_replace(max without (instance) (
+        max without (__type__, __unit__) ({{ $merge_opening }}{{ $scores }} > 1{{ $merge_closing }})
+          * on (instance) group_left (__kept) (group by (instance) (last_over_time(oddmeter_build_info{instance!=""}[1h]))
+            or on (instance) label_replace(group by (instance) ({{ $scores }} > 1), "__kept", "=$1", "instance", "(?s)(.*)"))),
+          "instance", "$1", "exported_instance", "(?s)(.*)"), "instance", "$1", "__kept", "(?s)=(.*)"), "exported_instance", "", "__kept", ""))
+          * on (pod) group_left (__kept) (group by (pod) (last_over_time(oddmeter_build_info{pod!=""}[1h]))
+            or on (pod) label_replace(group by (pod) ({{ $scores }} > 1), "__kept", "=$1", "pod", "(?s)(.*)"))),
+          "pod", "$1", "exported_pod", "(?s)(.*)"), "pod", "$1", "__kept", "(?s)=(.*)"), "exported_pod", "", "__kept", ""))
+          * on (job) group_left (__kept) (group by (job) (last_over_time(oddmeter_build_info{job!=""}[1h]))
+            or on (job) label_replace(group by (job) ({{ $scores }} > 1), "__kept", "=$1", "job", "(?s)(.*)"))),
+          "job", "$1", "exported_job", "(?s)(.*)"), "job", "$1", "__kept", "(?s)=(.*)"), "exported_job", "", "__kept", ""))
     - alert: OddmeterAnomaly
+      # It does not read the rule above, since vmalert stores a rule's result only later.
       # Series that differed only in a label that the alert overwrites would fail the rule, so those are copied.
-      expr: {{ $copy_opening }}oddmeter:anomalous:score{watch="{{ $name }}"}{{ $copy_closing }}
+      expr: |-
+        {{ $copy_opening }}max without (__kept) (label_replace(label_replace(label_replace(max without (job) (
+        max without (__kept) (label_replace(label_replace(label_replace(max without (pod) (
+        max without (__kept) (label_replace(label_replace(label_replace(max without (instance) (
+        max without (__type__, __unit__) ({{ $merge_opening }}{{ $scores }} > 1{{ $merge_closing }})
+          * on (instance) group_left (__kept) (group by (instance) (last_over_time(oddmeter_build_info{instance!=""}[1h]))
+            or on (instance) label_replace(group by (instance) ({{ $scores }} > 1), "__kept", "=$1", "instance", "(?s)(.*)"))),
+          "instance", "$1", "exported_instance", "(?s)(.*)"), "instance", "$1", "__kept", "(?s)=(.*)"), "exported_instance", "", "__kept", ""))
+          * on (pod) group_left (__kept) (group by (pod) (last_over_time(oddmeter_build_info{pod!=""}[1h]))
+            or on (pod) label_replace(group by (pod) ({{ $scores }} > 1), "__kept", "=$1", "pod", "(?s)(.*)"))),
+          "pod", "$1", "exported_pod", "(?s)(.*)"), "pod", "$1", "__kept", "(?s)=(.*)"), "exported_pod", "", "__kept", ""))
+          * on (job) group_left (__kept) (group by (job) (last_over_time(oddmeter_build_info{job!=""}[1h]))
+            or on (job) label_replace(group by (job) ({{ $scores }} > 1), "__kept", "=$1", "job", "(?s)(.*)"))),
+          "job", "$1", "exported_job", "(?s)(.*)"), "job", "$1", "__kept", "(?s)=(.*)"), "exported_job", "", "__kept", "")){{ $copy_closing }}
       for: {{ $wait }}
       keep_firing_for: {{ $hold }}
       labels: {{ $labels }}
       annotations:
         summary: >-
           {{"{{"}} $labels.watch }} is anomalous
-          {{"{{"}}- range $name, $text := $labels }}{{"{{"}} if not (match "^(__name__|watch|exported_({{ $overwritten }}))$" $name) }} {{"{{"}} $name }}={{"{{"}} $text }}{{"{{"}} end }}{{"{{"}} end }}
+          {{"{{"}}- range $name, $text := $labels }}{{"{{"}} if and $text (not (match "^(__name__|watch|exported_({{ $overwritten }}))$" $name)) }} {{"{{"}} $name }}={{"{{"}} $text }}{{"{{"}} end }}{{"{{"}} end }}
         description: |-
           {{"{{"}}- $series := "" }}
-          {{"{{"}}- range $name, $text := $labels }}{{"{{"}} if not (match "^(__name__|exported_({{ $overwritten }}))$" $name) }}
+          {{"{{"}}- range $name, $text := $labels }}{{"{{"}} if and $text (not (match "^(__name__|exported_({{ $overwritten }}))$" $name)) }}
             {{"{{"}}- if match "^(instance|pod|job)$" $name }}
-              {{"{{"}}- if printf "oddmeter:anomalous_copies:score{%sexported_%s=%q,watch=%q} == %v" $series $name $text $labels.watch $value | query }}
+              {{"{{"}}- if printf "last_over_time(oddmeter_score{%sexported_%s=%q,watch=%q}[{{ $window }}]) == %v" $series $name $text $labels.watch $value | query }}
                 {{"{{"}}- $name = print "exported_" $name }}
               {{"{{"}}- end }}
             {{"{{"}}- end }}
             {{"{{"}}- $series = printf "%s%s=%q," $series $name $text }}
           {{"{{"}}- end }}{{"{{"}} end }}
-          {{"{{"}}- $same := printf "and ignoring (feature) oddmeter:anomalous_copies:score{%s} == %v" $series $value }}
+          {{"{{"}}- $same := printf "and ignoring (feature, oddmeter_figure, __type__, __unit__) last_over_time(oddmeter_score{%s}[{{ $window }}]) == %v" $series $value }}
           {{"{{"}}- range printf "topk(1, last_over_time(oddmeter_contribution{%s}[{{ $window }}]) %s)" $series $same | query }}
             {{"{{"}}- $series = printf "%sfeature=%q" $series .Labels.feature -}}
             The feature to blame is {{"{{"}} .Labels.feature }} ({{"{{"}} humanizePercentage .Value }} of the score).{{"{{"}} " " }}
           {{"{{"}}- end }}
           {{"{{"}}- $seen := "" }}{{"{{"}} $expected := "" }}{{"{{"}} $lower := "" }}{{"{{"}} $upper := "" }}
-          {{"{{"}}- range printf "last_over_time({__name__=~'oddmeter_value|oddmeter_expected|oddmeter_lower|oddmeter_upper',%s}[{{ $window }}]) %s" $series $same | query }}
+          {{"{{"}}- range printf "(label_replace(last_over_time(oddmeter_value{%[1]s}[{{ $window }}]), 'oddmeter_figure', 'oddmeter_value', '', '') or label_replace(last_over_time(oddmeter_expected{%[1]s}[{{ $window }}]), 'oddmeter_figure', 'oddmeter_expected', '', '') or label_replace(last_over_time(oddmeter_lower{%[1]s}[{{ $window }}]), 'oddmeter_figure', 'oddmeter_lower', '', '') or label_replace(last_over_time(oddmeter_upper{%[1]s}[{{ $window }}]), 'oddmeter_figure', 'oddmeter_upper', '', '')) %[2]s" $series $same | query }}
             {{"{{"}}- $number := printf "%.6g" .Value }}
-            {{"{{"}}- if eq .Labels.__name__ "oddmeter_value" }}{{"{{"}} $seen = $number }}
-            {{"{{"}}- else if eq .Labels.__name__ "oddmeter_lower" }}{{"{{"}} $lower = $number }}
-            {{"{{"}}- else if eq .Labels.__name__ "oddmeter_upper" }}{{"{{"}} $upper = $number }}
+            {{"{{"}}- if eq .Labels.oddmeter_figure "oddmeter_value" }}{{"{{"}} $seen = $number }}
+            {{"{{"}}- else if eq .Labels.oddmeter_figure "oddmeter_lower" }}{{"{{"}} $lower = $number }}
+            {{"{{"}}- else if eq .Labels.oddmeter_figure "oddmeter_upper" }}{{"{{"}} $upper = $number }}
             {{"{{"}}- else }}{{"{{"}} $expected = $number }}{{"{{"}} end }}
           {{"{{"}}- end }}
           {{"{{"}}- with $seen }}Observed {{"{{"}} . }}
@@ -513,16 +528,16 @@
           Score {{"{{"}} printf "%.3g" $value }}; above 1 is anomalous.
         dashboard_url: |-
           {{"{{"}}- $series := "" }}
-          {{"{{"}}- range $name, $text := $labels }}{{"{{"}} if not (match "^(__name__|exported_({{ $overwritten }}))$" $name) }}
+          {{"{{"}}- range $name, $text := $labels }}{{"{{"}} if and $text (not (match "^(__name__|exported_({{ $overwritten }}))$" $name)) }}
             {{"{{"}}- if match "^(instance|pod|job)$" $name }}
-              {{"{{"}}- if printf "oddmeter:anomalous_copies:score{%sexported_%s=%q,watch=%q} == %v" $series $name $text $labels.watch $value | query }}
+              {{"{{"}}- if printf "last_over_time(oddmeter_score{%sexported_%s=%q,watch=%q}[{{ $window }}]) == %v" $series $name $text $labels.watch $value | query }}
                 {{"{{"}}- $name = print "exported_" $name }}
               {{"{{"}}- end }}
             {{"{{"}}- end }}
             {{"{{"}}- $series = printf "%s%s=%q," $series $name $text }}
           {{"{{"}}- end }}{{"{{"}} end }}
           {{"{{"}}- "" -}}
-          {{"{{"}} $externalURL }}/graph?g0.tab=0&g0.expr={{"{{"}} printf "{__name__=~'oddmeter_value|oddmeter_lower|oddmeter_upper',%s}" $series | urlquery }}
+          {{"{{"}} $externalURL }}/graph?g0.tab=0&g0.expr={{"{{"}} printf "label_replace(oddmeter_value{%[1]s}, 'oddmeter_figure', 'oddmeter_value', '', '') or label_replace(oddmeter_lower{%[1]s}, 'oddmeter_figure', 'oddmeter_lower', '', '') or label_replace(oddmeter_upper{%[1]s}, 'oddmeter_figure', 'oddmeter_upper', '', '')" $series | urlquery }}
         runbook_url: {{ with $runbook }}{{ . }}{{ else }}"docs/alerts.md#oddmeteranomaly"{{ end }}
     - alert: OddmeterFleetAnomaly
       expr: |-
@@ -544,6 +559,7 @@
         dashboard_url: |-
           {{"{{"}} $externalURL }}/graph?g0.tab=0&g0.expr={{"{{"}} printf "topk(20, oddmeter:anomalous:score{watch=%q})" $labels.watch | urlquery }}
         runbook_url: {{ with $runbook }}{{ . }}{{ else }}"docs/alerts.md#oddmeterfleetanomaly"{{ end }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -4,7 +4,7 @@
 {{- $groups := include "oddmeter.ruleGroups" (dict "config" $config "grafanaUrl" .grafanaUrl) | fromYamlArray }}
 {{- if kindIs "string" (first $groups) }}{{ fail (printf "cannot make rules of this config: %s" (first $groups)) }}{{ end }}
 {{- /* The operator puts each of these in a ConfigMap, whose size is limited. */}}
-{{- range $index, $some := chunk 20 $groups }}
+{{- range $index, $some := chunk 4 $groups }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
