@@ -28,6 +28,18 @@ def run_panel(prometheus, panel, end, span=3600, step=30, **variables):
     return results
 
 
+def options(prometheus, board, name, end, **variables):
+    """The choices of a query_result() variable. Grafana spells each series with no escapes."""
+    [variable] = (each for each in BOARDS[board]["templating"]["list"] if each["name"] == name)
+    values = {"__range": "1h", **variables}
+    query = VARIABLE.sub(lambda found: values[found[1] or found[2]], variable["query"])
+    lines = [
+        "{" + ",".join(f'{label}="{text}"' for label, text in labels.items()) + f"}} {value} {end * 1000}"
+        for labels, value in prometheus.query(query.removeprefix("query_result"), end)
+    ]
+    return [found[1] for line in lines if (found := re.search(variable["regex"][1:-1], line))]
+
+
 def panel(board, title, kind=None):
     [found] = (
         each for each in BOARDS[board]["panels"] if each["title"] == title and kind in (None, each["type"])

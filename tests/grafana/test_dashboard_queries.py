@@ -6,7 +6,7 @@ import uuid
 import numpy as np
 import pytest
 
-from tests.grafana.boards import BOARDS, panel, run_panel
+from tests.grafana.boards import BOARDS, options, panel, run_panel
 
 END = int(time.time()) // 900 * 900 - 900
 TIMES = np.arange(END - 3600, END + 1, 60)
@@ -43,7 +43,7 @@ def draw(prometheus):
     seed("watch_info", 1, [{"watch": SLOW}])
     partitions = [{"watch": FLEET, "partition": "0"}, {"watch": FLEET, "partition": "1"}, {"watch": JOINED}]
     seed("watch_state", [[1], [0], [1]], [each | {"state": "no_data"} for each in partitions])
-    return lambda chosen, **options: run_panel(prometheus, chosen, END, **{"watch": WATCHES} | options)
+    return lambda chosen, **settings: run_panel(prometheus, chosen, END, **{"watch": WATCHES} | settings)
 
 
 @pytest.mark.parametrize("chosen", BOARDS["overview"]["panels"], ids=lambda chosen: chosen["title"])
@@ -91,13 +91,28 @@ def test_the_drill_down_of_a_joined_watch_follows_the_blame(draw):
     assert {"f3", "f7"} < {labels["feature"] for labels, _ in shares}
 
 
-def test_the_watch_variable_lists_every_watch(draw, prometheus):
-    query = BOARDS["overview"]["templating"]["list"][1]["query"]
-    selector, label = query.removeprefix("label_values(").removesuffix(")").rsplit(", ", 1)
-    assert {FLEET, JOINED, SLOW} <= set(prometheus.api(f"label/{label}/values", **{"match[]": selector}))
+def test_the_timeline_is_never_empty_nor_green_without_scores(draw, prometheus, unique):
+    prometheus.seed([{"__name__": "oddmeter_score", "watch": unique}], TIMES[:30], 0.5)
+    rows = draw(panel("overview", "Timeline"), watch=unique)
+    [(_, points)] = rows["Any series"]
+    assert (rows[""], points[TIMES[10]], points[END]) == ([], 0.5, -1)
+
+
+def test_the_watch_variable_lists_every_watch(draw, prometheus, unique):
+    prometheus.seed([{"__name__": "oddmeter_watch_info", "watch": unique}], TIMES[:1] + 60, 1)
+    assert {FLEET, JOINED, SLOW, unique} <= set(options(prometheus, "overview", "watch", END))
 
 
 def test_the_series_variable_offers_the_worst_first(draw, prometheus):
-    query = BOARDS["series"]["templating"]["list"][2]["query"].removeprefix("query_result")
-    found = prometheus.query(query.replace("$watch", FLEET).replace("$__range", "1h"), END)
-    assert [labels["pod"] for labels, _ in found[:2]] == ["p250", "p199"]
+    found = options(prometheus, "series", "series", END, watch=FLEET)
+    assert found[:2] == [f'pod="{pod}",watch="{FLEET}"' for pod in ("p250", "p199")]
+
+
+def test_the_series_variable_offers_only_what_it_can_draw(draw, prometheus, unique):
+    paths = ["/a,b {c}", r"C:\temp", 'say "hi"', "two\nlines", 'x"} or vector(1) or {a="b']
+    prometheus.seed(
+        [{"__name__": "oddmeter_score", "watch": unique, "path": each} for each in paths], TIMES, 2
+    )
+    [choice] = options(prometheus, "series", "series", END, watch=unique)
+    [(labels, _)] = draw(panel("series", "Score"), watch=unique, series=choice)[""]
+    assert labels["path"] == paths[0]

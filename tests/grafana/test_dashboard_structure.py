@@ -5,7 +5,9 @@ import re
 from collections import Counter
 
 import jsonschema
+import promql_parser as ast
 import pytest
+import yaml
 
 from tests.alerts.promtool import rules
 from tests.grafana.boards import BOARDS, VARIABLE
@@ -74,6 +76,49 @@ def test_variables_are_defined_and_used(board):
     assert used - BUILT_IN == defined >= {"datasource", "watch"}
     targets = [target for panel in board["panels"] for target in panel.get("targets", [])]
     assert {target["datasource"]["uid"] for target in targets} == {"${datasource}"}
+
+
+@each_board
+def test_it_opens_on_the_default_source_and_keeps_what_a_link_chose(board):
+    datasource, *others = board["templating"]["list"]
+    assert datasource["current"]["value"] == "default"
+    assert {variable["refresh"] for variable in others} == {1}  # on load, and not with the time range
+    assert not any("placement" in each for each in board["annotations"]["list"] + board["links"])
+
+
+def _may_have_a_type(node):
+    match node:
+        case ast.AggregateExpr() if str(node.op) != "topk":
+            return bool(node.modifier) and node.modifier.type == ast.AggModifierType.Without
+        case ast.AggregateExpr() | ast.ParenExpr():
+            return _may_have_a_type(node.expr)
+        case ast.BinaryExpr() if str(node.op) in ("and", "unless"):
+            return _may_have_a_type(node.lhs)
+        case ast.BinaryExpr():
+            return _may_have_a_type(node.lhs) or _may_have_a_type(node.rhs)
+        case ast.Call():
+            return node.func.name != "absent" and any(map(_may_have_a_type, node.args))
+    return isinstance(node, ast.VectorSelector | ast.MatrixSelector | ast.SubqueryExpr)
+
+
+def test_queries_suit_google_azure_and_the_type_labels_of_prometheus_3(tmp_path):
+    text = rules(tmp_path, {})
+    assert not re.search(r"__name__\s*[=!]~|label_values", text + json.dumps(BOARDS))
+
+    def check(node):
+        if isinstance(node, ast.BinaryExpr) and (_may_have_a_type(node.lhs) or _may_have_a_type(node.rhs)):
+            matching = node.modifier and node.modifier.matching
+            is_on = matching and matching.type == ast.LabelModifierType.Include
+            has_scalar = any(re.fullmatch(r"[\d.]+|time\(\)", str(side)) for side in (node.lhs, node.rhs))
+            assert has_scalar or is_on or (matching and {"__type__", "__unit__"} <= set(matching.labels)), (
+                str(node)
+            )
+
+    panels = [panel for board in BOARDS.values() for panel in board["panels"]]
+    parts = [target for panel in panels for target in panel.get("targets", [])]
+    parts += [rule for group in yaml.safe_load(text)["groups"] for rule in group["rules"]]
+    for part in parts:
+        ast.walk(ast.parse(re.sub(r"\$__\w+", "1h", part["expr"]).replace("${series:raw}", "")), check)
 
 
 def test_every_link_leads_somewhere(tmp_path):

@@ -8,6 +8,7 @@ from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.common import DataSourceRef
 
 from oddmeter import names
+from oddmeter.promql import METADATA_LABELS
 from oddmeter_dashboards.links import uid
 
 DATASOURCE = DataSourceRef("prometheus", "${datasource}")
@@ -23,6 +24,11 @@ _ANNOTATIONS = (
 )
 
 
+def ignoring(*labels: str) -> str:
+    """Prometheus 3 may give a series a type and a unit, which most functions then drop."""
+    return f"ignoring ({', '.join([*labels, *METADATA_LABELS])})"
+
+
 def board(
     name: str, title: str, description: str, span: str, panels: Iterable[Builder[model.Panel]]
 ) -> dashboard.Dashboard:
@@ -34,13 +40,14 @@ def board(
         .time(f"now-{span}", "now")
         .refresh("1m")
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
-        .with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))
+        .with_variable(_datasource_variable())
         .with_variable(_watch_variable())
         .link(_sibling_links())
     )
     for label, tag, colour, shown in _ANNOTATIONS:
         target = dashboard.AnnotationTarget().type("tags").tags([tag]).limit(100).match_any(False)
         query = dashboard.AnnotationQuery().name(label).datasource(_GRAFANA).icon_color(colour)
+        query.placement(None)  # type: ignore[arg-type]  # the SDK's default hides the switch in a menu
         built.annotation(query.enable(shown).hide(False).target(target))  # type: ignore[arg-type]
     for number, panel in enumerate(panels, start=1):
         resource = panel.build()  # the builder's own object, not a copy
@@ -49,15 +56,28 @@ def board(
     return built
 
 
+def _datasource_variable() -> dashboard.DatasourceVariable:
+    default = model.VariableOption(
+        selected=True, text="default", value="default"
+    )  # or Grafana takes the first
+    return dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus").current(default)
+
+
 def _watch_variable() -> dashboard.QueryVariable:
     # A failing watch has no scores, and an unscraped oddmeter no health metrics.
-    either = f'{{__name__=~"{names.WATCH_INFO}|{names.SCORE}"}}'
+    # Google and Azure take no pattern for a metric's name, and so no label_values() of two metrics.
+    either = " or ".join(
+        f"count by ({names.WATCH}) (last_over_time({recent}))"
+        for recent in (f"{names.WATCH_INFO}[$__range]", f"{names.SCORE}[20m]")
+    )
     return (
         dashboard.QueryVariable(names.WATCH)
         .label("Watch")
         .datasource(DATASOURCE)
-        .query(f"label_values({either}, {names.WATCH})")
-        .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
+        .query(f"query_result({either})")
+        .regex(f'/{names.WATCH}="([^"]+)"/')
+        # Before Grafana 11.3, each later refresh would also reset the series that a link chose.
+        .refresh(model.VariableRefresh.ON_DASHBOARD_LOAD)
         .sort(model.VariableSort.ALPHABETICAL_ASC)
         .multi(True)
         .include_all(True)

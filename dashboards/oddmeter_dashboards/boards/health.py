@@ -6,7 +6,7 @@ from grafana_foundation_sdk.models.text import TextMode
 
 from oddmeter import names
 from oddmeter.names import PARTITION, REASON, STAGE, STATE, WATCH
-from oddmeter_dashboards.boards.common import MOST_LINES, WATCHED, board
+from oddmeter_dashboards.boards.common import MOST_LINES, WATCHED, board, ignoring
 from oddmeter_dashboards.boards.panels import lines, number
 from oddmeter_dashboards.links import runbook_panel, runbooks
 
@@ -28,8 +28,8 @@ def _ours(metric: str) -> str:
 
 
 def build() -> Dashboard:
-    succeeded = f"{_watched(names.WATCH_LAST_SUCCESS)} or {_watched(names.WATCH_STARTED)}"
-    lag = f"(time() - ({succeeded})) / {_watched(names.WATCH_STEP)}"
+    succeeded = f"{_watched(names.WATCH_LAST_SUCCESS)} or {ignoring()} {_watched(names.WATCH_STARTED)}"
+    lag = f"(time() - ({succeeded})) / {ignoring()} {_watched(names.WATCH_STEP)}"
     shards = f'count by (job) (count_values by (job) ("shard", {names.SHARD_INDEX}))'
     states = f"max by ({WATCH}, {STATE}) ({_watched(names.WATCH_STATE)})"
     series = f"max by ({WATCH}, {PARTITION}, {STATE}) ({_watched(names.WATCH_SERIES)})"

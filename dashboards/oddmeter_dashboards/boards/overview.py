@@ -4,7 +4,7 @@ from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from oddmeter import names
 from oddmeter.names import WATCH
-from oddmeter_dashboards.boards.common import MOST_LINES, WATCHED, board
+from oddmeter_dashboards.boards.common import MOST_LINES, WATCHED, board, ignoring
 from oddmeter_dashboards.boards.panels import BY_SELECTOR, lines, number, ranking, timeline
 
 MOST_ROWS = 50
@@ -16,7 +16,7 @@ _SCORES = f"{names.SCORE}{{{WATCHED}}}"
 def _newest(selector: str) -> str:
     """A remote-written point of a slow watch is out of Prometheus's view long before the next one comes."""
     slow = f"max by ({WATCH}) ({names.WATCH_STEP}) > 120"
-    return f"({selector} or last_over_time({selector}[20m]) and on ({WATCH}) {slow})"
+    return f"({selector} or {ignoring()} last_over_time({selector}[20m]) and on ({WATCH}) {slow})"
 
 
 def _counted(anomalous: str) -> str:
@@ -27,8 +27,9 @@ def _counted(anomalous: str) -> str:
 def build() -> Dashboard:
     anomalous = f"{_newest(_SCORES)} > 1"
     absent = f"{_newest(f'{names.ABSENT}{{{WATCHED}}}')} == 1"
-    scored = f"{names.SCORED_SERIES}{{{WATCHED}}} or count by ({WATCH}) ({_newest(_SCORES)})"
-    spikes = f"max_over_time({_SCORES}[$__interval]) > 1"
+    scored = f"{names.SCORED_SERIES}{{{WATCHED}}} or {ignoring()} count by ({WATCH}) ({_newest(_SCORES)})"
+    peaks = f"max_over_time({_SCORES}[$__interval])"
+    spikes = f"{peaks} > 1"
     worst = f"topk({MOST_LINES}, max_over_time({_SCORES}[$__range] @ end()) > 1)"
     state = f'{names.WATCH_STATE}{{{WATCHED}, {names.STATE}="%s"}}'
     # One empty partition is no fault.
@@ -61,8 +62,9 @@ def build() -> Dashboard:
         ),
         timeline(
             "Timeline",
-            f"When the {MOST_LINES} worst series were anomalous.",
-            {BY_SELECTOR: f"{spikes} and {worst}"},
+            f"When the {MOST_LINES} worst series were anomalous. Grey means that nothing was scored.",
+            # The first row is never empty, which Grafana would call data without a time field.
+            {"Any series": f"max({peaks}) or vector(-1)", BY_SELECTOR: f"{spikes} and {ignoring()} {worst}"},
             alarm=1,
         )
         .max_data_points(MOST_STEPS)

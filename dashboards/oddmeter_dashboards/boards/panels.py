@@ -47,11 +47,12 @@ def lines(
 
 
 def timeline(title: str, description: str, queries: Queries, alarm: float) -> statetimeline.Panel:
-    """A bar for each series, red from `alarm` up."""
+    """A bar for each series: red from `alarm` up, and grey below 0."""
     panel = _filled(statetimeline.Panel(), title, description, queries).span(24).height(11)
     colour = dashboard.FieldColor().mode(model.FieldColorModeId.THRESHOLDS)
     hidden = common.VizLegendOptions().show_legend(False)
-    panel = panel.color_scheme(colour).thresholds(red_from(alarm)).legend(hidden)
+    steps = [model.Threshold(None, "gray"), model.Threshold(0, "green"), model.Threshold(alarm, "red")]
+    panel = panel.color_scheme(colour).thresholds(red_from(alarm).steps(steps)).legend(hidden)
     return panel.show_value(style.VisibilityMode.NEVER).with_transformation(_STRIP_BRACES)
 
 

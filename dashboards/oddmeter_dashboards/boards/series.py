@@ -7,12 +7,14 @@ from grafana_foundation_sdk.models.dashboard import VariableRefresh, VariableSor
 
 from oddmeter import names
 from oddmeter.names import DETECTOR, FEATURE
-from oddmeter_dashboards.boards.common import DATASOURCE, WATCHED, board
+from oddmeter_dashboards.boards.common import DATASOURCE, WATCHED, board, ignoring
 from oddmeter_dashboards.boards.panels import Queries, lines, red_from, settings
 
 MOST_FEATURES = 8
 MOST_CHOICES = 200
 
+# query_result() escapes nothing, so a value with a quote, backslash or line break would change the queries.
+_INTACT_MATCHERS = r'/^\{((?:\w+="[^"\\\n]*",? ?)+)\} \S+ \S+$/'
 _BAND_COLOUR = {"mode": "fixed", "fixedColor": "blue"}
 
 
@@ -26,23 +28,24 @@ def _highest(metric: str) -> str:
 
 def _chosen(series: str) -> str:
     """Only the worst of the matching series is drawn, however many match."""
-    return f"{series} and ignoring ({FEATURE}, {DETECTOR}) topk(1, {_highest(names.SCORE)})"
+    return f"{series} and {ignoring(FEATURE, DETECTOR)} topk(1, {_highest(names.SCORE)})"
 
 
 def _latest(metric: str) -> str:
-    return f"(last_over_time({_matching(metric)}[$__interval]) or {_matching(metric)})"
+    return f"(last_over_time({_matching(metric)}[$__interval]) or {ignoring()} {_matching(metric)})"
 
 
 def _peak(metric: str) -> str:
     """The highest value in each step of the plot, so that zooming out hides no spike."""
-    return f"(max_over_time({_matching(metric)}[$__interval]) or {_matching(metric)})"
+    return f"(max_over_time({_matching(metric)}[$__interval]) or {ignoring()} {_matching(metric)})"
 
 
 def _blamed(metric: str, count: int) -> str:
     """Of a joint score's features, those that added most to it. A single query has none to leave out."""
-    parts = f"{_matching(names.CONTRIBUTION)} * ignoring ({FEATURE}) group_left {_matching(names.SCORE)}"
+    parts = f"{_matching(names.CONTRIBUTION)} * {ignoring(FEATURE)} group_left {_matching(names.SCORE)}"
     blame = _chosen(f"max_over_time(({parts})[$__range:$__interval] @ end())")
-    return f"({_chosen(_latest(metric))}) unless ({blame} unless topk({count}, {blame}))"
+    blameless = f"{blame} unless {ignoring()} topk({count}, {blame})"
+    return f"({_chosen(_latest(metric))}) unless {ignoring()} ({blameless})"
 
 
 def _value_panel() -> timeseries.Panel:
@@ -85,7 +88,7 @@ def _series_variable() -> QueryVariable:
         .description('The worst come first. You may also type label matchers, such as service="checkout".')
         .datasource(DATASOURCE)
         .query(f"query_result({worst})")
-        .regex(r"/\{(.*)\}/")
+        .regex(_INTACT_MATCHERS)
         .sort(VariableSort.DISABLED)
         .refresh(VariableRefresh.ON_DASHBOARD_LOAD)  # refreshing later would drop a series that a link chose
     )
