@@ -26,7 +26,7 @@ generate: .venv/.installed
 
 tools:
 	@scripts/install-tools prometheus prometheus-alertmanager prometheus-node-exporter victoria-metrics \
-		chromium helm kubectl kube-apiserver etcd
+		vmalert chromium helm kubectl kube-apiserver etcd
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("oddmeter needs Python 3.11 or later: make PYTHON=python3.12")'
