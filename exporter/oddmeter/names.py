@@ -59,7 +59,6 @@ DROP_REASONS = ("queue_full", "unreachable", "server_error", "client_error", "re
 
 # Made by the Prometheus rules.
 ANOMALOUS = "oddmeter:anomalous:score"
-ANOMALOUS_COPIES = "oddmeter:anomalous_copies:score"
 SCORED_SERIES = "oddmeter:scored_series:count"
 STATE_SINCE = "oddmeter:watch_state_since:timestamp_seconds"
 ALERT_ANOMALY = "OddmeterAnomaly"
