@@ -118,6 +118,15 @@ def test_partitions_need_no_list_of_label_values(prometheus, proxy, unique, answ
     assert len(proxy.requests) == 2 + len(sources)
 
 
+def test_a_long_history_of_a_partition_has_the_values_that_have_gone(prometheus, proxy, unique):
+    proxy.behaviour, times = hosted.google(prometheus.url), past(2000)
+    for pod, at in {"first": 0, "middle": 900, "last": 1999}.items():
+        prometheus.seed([{"__name__": unique, "pod": pod}], times[at : at + 1], 1.0)
+    watch = build(Watch, name="w", query=unique + "{$partition}", partition={"by": "pod", "count": 1})
+    frame = read(PrometheusSource(open_client(proxy), watch, 0), times)
+    assert by_label(frame, "pod").keys() == {"first", "middle", "last"}
+
+
 def test_the_note_that_more_warnings_were_left_out_is_no_partial_result(prometheus, proxy):
     notes = [f"PromQL warning: bucket label is missing for metric name x{number}" for number in range(10)]
     omitted = "3 more warning annotations omitted"

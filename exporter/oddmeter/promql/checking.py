@@ -27,7 +27,7 @@ _DEPENDS_ON_THE_RANGE = re.compile(
     r"|keep_(?:last|next)_value|interpolate|smooth_exponential|remove_resets)\s*\("
 )
 _RANKINGS = ("topk", "bottomk", "limitk")
-_OPENS_WITH_A_RANKING = re.compile(rf"(?i)(?:[\s(]|sort\w*\s*\()*+({'|'.join(_RANKINGS)})\b")
+_OPENS_WITH_A_RANKING = re.compile(rf"(?i)(?:[\s(]|sort\w*\s*\()*+({'|'.join(_RANKINGS)})(?![\w:])")
 _COMPARISONS = {">": "<", ">=": "<=", "<": ">", "<=": ">=", "==": "==", "!=": "!="}  # and their mirrors
 _COUNTER = re.compile(r"_(total|bucket|sum|seconds_count|bytes_count)$")
 

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from oddmeter import promql
 from oddmeter.config.durations import parse_duration
-from oddmeter.config.schema import Watch
+from oddmeter.config.schema import Partition, Watch
 from oddmeter.frame import Labels
 from oddmeter.hashing import hash_text
 from oddmeter.sources.client import Client
@@ -22,6 +22,7 @@ _RANGE_OR_OFFSET = re.compile(
     r"\[\s*(?:(?P<range>(?:\d+[ywdhms])+)\s*(?=[\]:]))?|\boffset\b\s*(?P<offset>(?:\d+[ywdhms])+\b)?",
     re.IGNORECASE,
 )
+_LISTED_STEPS = 720  # read at once to list the values: fewer queries against less memory
 _RANGES_REMEMBERED = 4  # partitions that are catching up are not all at the same point
 
 
@@ -33,18 +34,16 @@ def partition_of(value: str, count: int) -> int:
 class _Matchers:
     """What `$partition` stands for in each partition. They all ask the same at a step, and share a lookup."""
 
-    def __init__(self, client: Client, watch: Watch, queries: Sequence[str], label: str, count: int) -> None:
-        self._client, self._watch, self._label, self._count = client, watch.name, label, count
+    def __init__(self, client: Client, watch: Watch, queries: Sequence[str], partition: Partition) -> None:
+        self._client, self._watch = client, watch.name
+        self._label, self._count = partition.by, partition.count
         self._like = "\n".join(queries)
-        spelt = promql.spell_label(label, self._like)
+        spelt = promql.spell_label(self._label, self._like)
         self.everything = f'{spelt}=~"(?s).*"'
-        self._listings = [
-            (
-                RangeReader(client, watch),
-                f"count by ({spelt}) ({promql.fill_partition(query, self.everything)}\n)",
-            )
-            for query in queries
-        ]
+        whole = (promql.fill_partition(query, self.everything) for query in queries)
+        # The line break ends any comment.
+        self._listings = [(RangeReader(client, watch), f"count by ({spelt}) ({each}\n)") for each in whole]
+        self._listed_span = _LISTED_STEPS * watch.step
         self._reach = _reach(queries)
         self._lock = threading.Lock()
         self._recent = lru_cache(_RANGES_REMEMBERED)(self._look_up)
@@ -66,7 +65,11 @@ class _Matchers:
         return ()
 
     def _from_queries(self, start: int, end: int) -> tuple[str, ...]:
-        frames = [reader.read(query, start, end) for reader, query in self._listings]
+        frames = (
+            reader.read(query, first, min(first + self._listed_span, end))
+            for reader, query in self._listings
+            for first in range(start, end, self._listed_span)
+        )
         return tuple(sorted({labels.get(self._label, "") for frame in frames for labels in frame.labels}))
 
     def _deal(self, values: tuple[str, ...]) -> list[str]:
@@ -96,11 +99,8 @@ class PartitionFilter:
     def __init__(self, client: Client, watch: Watch, queries: tuple[str, ...], index: int | None) -> None:
         self._partition, self._index = watch.partition, index
         if partition := watch.partition:
-            key = client, watch.name, watch.step, queries, partition.by, partition.count
-            self._matchers = _shared.get(key) or _Matchers(
-                client, watch, queries, partition.by, partition.count
-            )
-            _shared[key] = self._matchers
+            key = client, watch.name, watch.step, queries, partition
+            self._matchers = _shared[key] = _shared.get(key) or _Matchers(client, watch, queries, partition)
 
     def matcher(self, start: int, end: int) -> str:
         """What `$partition` stands for in this range of time."""
