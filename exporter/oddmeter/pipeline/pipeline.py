@@ -43,13 +43,7 @@ class Pipeline:
     def advance(self, source: Source, until: int) -> Iterator[Scored]:
         """Score the points before `until`, in blocks of bounded size. An error loses nothing."""
         while self.cursor < until:
-            self._evict_departed()
-            scored = self._score(source.read(self.cursor, min(until, self._block_end())))
-            self.cursor = scored.end
-            if scored.end > self.published:
-                unpublished = scored.since(self.published)
-                self.published = scored.end
-                yield unpublished
+            yield from self._advance_a_block(source, until)
 
     def adopt(self, model: Model) -> None:
         """Use this model from now on. The first replays the warm-up, so it does not matter when it came."""
@@ -92,6 +86,16 @@ class Pipeline:
             self._scorer.restore(state["scorer"])
         else:
             self._move_cursor(fresh)
+
+    def _advance_a_block(self, source: Source, until: int) -> Iterator[Scored]:
+        """A call of its own, so that no block is still held while the next read waits."""
+        self._evict_departed()
+        scored = self._score(source.read(self.cursor, min(until, self._block_end())))
+        self.cursor = scored.end
+        if scored.end > self.published:
+            unpublished = scored.since(self.published)
+            self.published = scored.end
+            yield unpublished
 
     def _move_cursor(self, to: int) -> None:
         """Time that was never looked at does not count towards forgetting an entity."""
