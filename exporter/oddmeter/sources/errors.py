@@ -27,6 +27,14 @@ class TooExpensive(OddmeterError):
     """The read is over a limit of the server's, or of ours. A smaller one may work."""
 
 
+class Crowded(OddmeterError):
+    """So many entities have a point in the range that its frame would be larger than the reader allowed."""
+
+    def __init__(self, entities: int) -> None:
+        super().__init__(f"{entities:,} series are too many to read at once")
+        self.entities = entities
+
+
 class BadQuery(OddmeterError):
     """The query, or what it returns, is wrong. Only a change to the watch helps."""
 

@@ -1,5 +1,6 @@
 """One query over any range of time, read in slices that the server accepts."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import msgspec
@@ -8,7 +9,7 @@ import numpy as np
 from oddmeter.config.schema import Watch
 from oddmeter.frame import Frame, Labels
 from oddmeter.sources.client import Client
-from oddmeter.sources.errors import BadQuery, Refused, TooExpensive, TooSlow, Unavailable
+from oddmeter.sources.errors import BadQuery, Crowded, Refused, TooExpensive, TooSlow, Unavailable
 from oddmeter.sources.identities import Identities
 from oddmeter.sources.merging import stitch
 from oddmeter.sources.reply import Series, decode_labels, on_grid
@@ -34,16 +35,17 @@ class RangeReader:
         self._ceiling = float(MAX_POINTS)
         self._identities: Identities[bytes] = Identities()  # by the JSON of their labels
 
-    def read(self, query: str, start: int, end: int) -> Frame:
+    def read(self, query: str, start: int, end: int, most_points: float = math.inf) -> Frame:
         size = left = len(range(start, end, self._step))
         if not size:
             return Frame(Block(np.empty(0, np.uint64), np.empty((0, 1, 0)), start, self._step), [])
         slices, ceiling = [], self._ceiling
+        most_series = most_points / size if size > 1 else math.inf
         # Newest first: the oldest slices may be empty, which says nothing of how large the rest are.
         while left:
             points = min(left, self._slice_points())
             try:
-                slices.append(self._slice(query, start + (left - points) * self._step, points))
+                slices.append(self._slice(query, start + (left - points) * self._step, points, most_series))
             except (TooExpensive, TooSlow, Refused) as error:
                 if points > 1:
                     self._ceiling = max(points / _SHRINK, 1)
@@ -55,16 +57,22 @@ class RangeReader:
                 left -= points
                 if points >= int(self._ceiling):
                     self._ceiling = min(self._ceiling * _REGROW, MAX_POINTS)
-        return slices[0] if len(slices) == 1 else stitch(slices, start, size, self._step)
+        if len(slices) == 1:
+            return slices[0]
+        if (series := len(np.unique(np.concatenate([each.block.keys for each in slices])))) > most_series:
+            raise Crowded(series)
+        return stitch(slices, start, size, self._step)
 
     def _slice_points(self) -> int:
         affordable = _FIRST_POINTS if self._series is None else SLICE_SAMPLES // max(self._series, 1)
         return max(min(affordable, int(self._ceiling)), 1)
 
-    def _slice(self, query: str, start: int, points: int) -> Frame:
+    def _slice(self, query: str, start: int, points: int, most_series: float) -> Frame:
         last = start + (points - 1) * self._step
         result = self._client.query_range(query, start, last, self._step, self._watch)
         self._series = max(len(result), (self._series or 0) // 2)
+        if len(result) > most_series:
+            raise Crowded(len(result))
         try:
             values = on_grid(result, start, points, self._step)
             keys, labels = self._identify(result)
