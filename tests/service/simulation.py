@@ -9,6 +9,7 @@ from oddmeter.service.runner import reader
 from oddmeter.service.runner.runner import Runner
 from oddmeter.service.shared import Shared
 from oddmeter.service.trainer import jobs
+from oddmeter.service.trainer.progress import Progress
 from oddmeter.service.units import Shard
 from oddmeter.sinks.remote_write import RemoteWriter
 from oddmeter.sources.client import Client
@@ -57,6 +58,6 @@ class Simulation(ExitStack):
     def check(self, server_time):
         pass
 
-    def submit(self, prepare, deliver, urgent):
+    def submit(self, request):
         self.fits += 1
-        deliver(jobs.run_job(prepare()))
+        request.deliver(jobs.run_job(request.prepare(), request.on_unsaved, Progress()))

@@ -147,3 +147,14 @@ def test_a_fit_that_cannot_get_memory_keeps_the_old_model_and_is_not_tried_again
     (status,) = simulation.statuses()
     assert (status.state, status.problem, status.training_failures) == ("scoring", "out of memory", 1)
     assert status.series["scored"] == 2
+
+
+def test_history_that_the_disk_refuses_is_counted_and_the_fit_goes_on(simulate, tmp_path):
+    (tmp_path / "watches/traffic").mkdir(parents=True)
+    (tmp_path / "watches/traffic/history").touch()
+    simulation = simulate(Fleet(steady(2, 1600)))
+    simulation.wake(1500)
+    [status] = simulation.statuses()
+    assert (status.errors["save"], "holding this history in memory" in status.problem) == (1, True)
+    simulation.wake(1501)
+    assert simulation.statuses()[0].state == "scoring"

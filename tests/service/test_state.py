@@ -6,6 +6,7 @@ import psutil
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from tests.grafana.fake import TOKEN, FakeGrafana
 from tests.service import live
 from tests.support.command import oddmeter
 
@@ -107,6 +108,29 @@ def test_an_unwritable_directory_does_not_stop_scoring_and_is_used_once_it_recov
     obstacle.unlink()
     exporter.until((obstacle / f"data/watches/{unique}/model.safetensors").exists)
     assert live.fits(exporter, unique) == 1
+
+
+def test_files_written_beside_the_ticks_are_counted_when_the_disk_refuses_them(
+    prometheus, fault_server, start_exporter, unique, tmp_path
+):
+    """The history, which the training process writes, and the incidents known from Grafana."""
+    live.seed(prometheus, unique)
+    grafana = fault_server()
+    grafana.behaviour = FakeGrafana()
+    grafana.behaviour.annotate(time.time() - 60, time.time() - 50, "oddmeter:incident")
+    (tmp_path / "watches" / unique).mkdir(parents=True)
+    for obstacle in ("grafana", f"watches/{unique}/history"):
+        (tmp_path / obstacle).touch()
+    settings = {"grafana": {"url": grafana.url, "token": TOKEN, "poll_interval": "1s"}}
+    exporter = start_exporter(
+        live.config(prometheus.url, unique) | settings, arguments=["--storage", tmp_path]
+    )
+    live.await_state(exporter, "scoring")
+    for folder in ("grafana", f"watches/{unique}/history"):
+        exporter.until(
+            lambda folder=folder: f"save stage failed: cannot write {tmp_path / folder}" in exporter.log
+        )
+    assert live.errors(exporter, "save") >= 2
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="limits another process's file size")

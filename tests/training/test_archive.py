@@ -1,12 +1,27 @@
+import shutil
+import time
+import tracemalloc
+
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
+from oddmeter.config.load import load_config
+from oddmeter.config.schema import Prometheus
+from oddmeter.service.trainer import jobs
+from oddmeter.service.trainer.progress import Progress
+from oddmeter.service.units import Shard, Unit
 from oddmeter.training.archive import Archive
+from oddmeter.training.chunk import Chunk, pack_points
 from oddmeter.training.train import TrainingData, window_start
+from oddmeter_models.block import Block, locate
 from tests.pipeline.fleet import DAY, Fleet, steady, watch_with
+from tests.service.format1.make import HERE
 
-WATCH = watch_with(step="10m")
+WATCH = watch_with(step="10m", forget_after="14d")
 PER_DAY = 144
 
 
@@ -17,12 +32,12 @@ def fleet():
     return fleet
 
 
-def gather(fleet, day, folder, fingerprint="a"):
+def gather(fleet, day, folder, fingerprint="a", watch=WATCH):
     """Checks the archive against one plain read, and gives the days that it fetched."""
     until = fleet.at(day * PER_DAY)
     wanted = TrainingData.of(fleet.read(window_start(WATCH, until), until))
     fleet.reads.clear()
-    past = Archive(WATCH, until, folder, fingerprint).gather(fleet, 12)
+    past = Archive(watch, until, folder, fingerprint).gather(fleet, 12)
     assert past.roster.labels == wanted.roster.labels
     assert_array_equal(past.roster.first_seen, wanted.roster.first_seen)
     assert_array_equal(past.roster.last_seen, wanted.roster.last_seen)
@@ -52,6 +67,84 @@ def test_history_of_another_query_is_not_used(fleet, tmp_path):
 def test_an_unwritable_disk_costs_only_a_fetch(fleet, tmp_path):
     (tmp_path / "file").touch()
     assert [gather(fleet, day, tmp_path / "file/history") for day in (14, 15)] == [14, 14]
+
+
+def size_of(folder):
+    return sum(path.stat().st_size for path in folder.iterdir())
+
+
+def test_under_churn_the_disk_follows_the_points_and_departed_series_are_not_held(tmp_path):
+    """Every pod lives for six hours."""
+    times = np.arange(16 * PER_DAY)
+    born = np.linspace(0, len(times), 1000)[:, None]
+    fleet = Fleet(np.where((times >= born) & (times < born + 36), steady(1000, len(times)), np.nan), step=600)
+    assert [gather(fleet, day, tmp_path) for day in (14, 15)] == [14, 1]
+    labels = 1000 * 80
+    assert size_of(tmp_path) < 1.3 * 8 * np.isfinite(fleet.values).sum() + labels
+    past = Archive(watch_with(step="10m"), fleet.at(15 * PER_DAY), tmp_path, "a").stored()
+    assert len(past.roster) == np.isfinite(fleet.values[:, 14 * PER_DAY : 15 * PER_DAY]).any(axis=1).sum()
+
+
+@settings(max_examples=50)
+@given(arrays(bool, (6, 3, 7)), st.sets(st.integers(0, 5), min_size=1))
+def test_either_layout_gives_back_the_points_of_a_joined_watch(present, rows):
+    present[:, 0, 3] = True
+    block = Block(
+        np.arange(6, dtype=np.uint64), np.where(present, steady(6, 21).reshape(6, 3, 7), np.nan), 0, 60
+    )
+    watch = watch_with(query=None, queries={"a": "a", "b": "b", "c": "c"})
+    chunk = Chunk.of(watch, {"roster": {"keys": block.keys}, "points": pack_points(block)}, None)
+    assert_array_equal(chunk.read(np.array(sorted(rows))).values, block.values[sorted(rows)])
+
+
+def test_max_series_bounds_what_is_stored_and_raising_it_fetches_the_rest(tmp_path):
+    fleet, until = Fleet(steady(100, 14 * PER_DAY), step=600), Fleet([], step=600).at(14 * PER_DAY)
+    limited, tracked = watch_with(step="10m", max_series=5), fleet.keys[40:45]
+    past = Archive(limited, until, tmp_path, "a", tracked).gather(fleet, 100)
+    assert_array_equal(
+        past.history.take(np.arange(5)).values[locate(tracked, past.roster.keys), 0], fleet.values[40:45]
+    )
+    assert size_of(tmp_path) < 1.2 * fleet.values[:5].nbytes
+    fleet.reads.clear()
+    Archive(limited, until, tmp_path, "a", tracked).gather(fleet, 100)
+    assert not fleet.reads
+    assert gather(fleet, 14, tmp_path) == 14
+
+
+def test_a_burst_of_brief_series_costs_little_disk_or_memory(prometheus, unique, tmp_path):
+    """At the default history and step, with a burst before and another within `forget_after`."""
+    until = int(time.time()) // 60 * 60
+    times = np.arange(until - 14 * DAY, until, 60)
+    prometheus.seed(
+        [{"__name__": unique, "pod": str(pod)} for pod in range(10)], times, steady(10, len(times))
+    )
+    for burst in (5000, 20_000):
+        jobs_run = [{"__name__": unique, "job": f"{burst}-{number}"} for number in range(10_000)]
+        prometheus.seed(jobs_run, times[burst : burst + 1], 1)
+    unit = Unit(Prometheus(url=prometheus.url), watch_with(query=unique), None)
+    job = jobs.FitJob(
+        unit, until, np.empty(0, np.uint64), 10, tmp_path / "model", archive=tmp_path / "history"
+    )
+    tracemalloc.start()
+    try:
+        result = jobs.run_job(job, pytest.fail, Progress())
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert len(result.model.arrays["keys"]) == 10
+    assert size_of(job.archive) < 6e6  # 200 MB for each burst, if its chunk were dense
+    assert peak < 200e6
+
+
+def test_chunks_in_format_1_give_their_points_with_no_source_and_stay_as_they_are(tmp_path):
+    unit = Shard().units(load_config(HERE / "oddmeter.yml"))[0]
+    folder = shutil.copytree(HERE / "data/watches/default/history", tmp_path / "history")
+    before, until = {path: path.read_bytes() for path in folder.iterdir()}, 1_700_036_760
+    past = Archive(unit.watch, until, folder, unit.history_fingerprint).stored()
+    wanted = TrainingData.of(Fleet(steady(2, 700)).read(window_start(unit.watch, until), until))
+    assert past.roster.labels == wanted.roster.labels
+    assert_array_equal(past.history.take(np.arange(2)).values, wanted.history.values)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
 def test_a_backfill_is_found(fleet, tmp_path):

@@ -33,7 +33,7 @@ def test_incidents_from_the_watch_the_caller_and_the_data_are_all_marked():
 
 
 @pytest.mark.usefixtures("given_to_fit")
-@pytest.mark.parametrize(("history", "first"), [("2h", 180), ("14d", 0)])
+@pytest.mark.parametrize(("history", "first"), [("3h", 120), ("14d", 0)])
 def test_a_fit_gets_the_window_less_the_time_before_any_data(history, first):
     fleet = Fleet(steady(2, 400))
     block = fleet.fit(watch_with(history=history), 300).arrays["block"]
@@ -44,6 +44,14 @@ def test_series_that_have_departed_are_not_fitted():
     fleet = Fleet(steady(3, 600))
     fleet.values[0, 400:] = fleet.values[1, 590:] = np.nan
     assert set(fleet.fit(watch_with(forget_after="1h"), 600).arrays["keys"]) == set(fleet.keys[1:])
+
+
+@pytest.mark.usefixtures("given_to_fit")
+@pytest.mark.parametrize(("missing", "given"), [("gap", [2, 3]), ("zero", [0, 1, 2, 3])])
+def test_a_fit_is_not_given_series_that_were_too_brief_for_a_model(missing, given):
+    fleet = Fleet(steady(4, 600))
+    fleet.values[0, 5:] = fleet.values[1, 179:] = fleet.values[2, 180:] = np.nan
+    assert set(fleet.fit(watch_with(missing=missing), 600).arrays["keys"]) == set(fleet.keys[given])
 
 
 def test_over_max_series_the_tracked_series_are_fitted():

@@ -51,6 +51,7 @@ class Exporter:
     def supervise(self) -> None:
         """Call every second or so. It does not depend on the workers, which may all be stuck."""
         self._ticker.follow_clock()
+        self._shared.trainer.supervise()
         for runner in self._runners.values():
             runner.withdraw_if_stale()
 

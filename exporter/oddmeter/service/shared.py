@@ -1,6 +1,7 @@
 """What all units of a process share. A reload replaces some of it in place."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 
 from oddmeter.grafana.feedback import Feedback
 from oddmeter.service.clock import Clock
@@ -8,6 +9,8 @@ from oddmeter.service.trainer.trainer import Trainer
 from oddmeter.sinks.remote_write import RemoteWriter
 from oddmeter.sources.client import Client
 from oddmeter.storage.directory import Directory
+
+WORKERS = 8  # ticks that score at once: large watches holding up others, against memory while all catch up
 
 
 @dataclass
@@ -18,3 +21,4 @@ class Shared:
     writer: RemoteWriter
     client: Client
     feedback: Feedback | None = None
+    workers: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(WORKERS))

@@ -1,6 +1,7 @@
 """Wakes each unit once a step. Waking is all it does: a late or missed tick is made up by the next."""
 
 import math
+import sys
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -12,7 +13,6 @@ from apscheduler.triggers.interval import IntervalTrigger
 from oddmeter.hashing import hash_text
 from oddmeter.service.units import Unit
 
-WORKERS = 8  # ticks at once: slow watches holding up others, against memory while all catch up
 LONGEST_SLEEP = 60  # seconds, so that a watch with a long step soon retries a failed tick
 SPREAD = 0.25  # of a sleep, over which ticks are staggered: load on Prometheus against later alerts
 MARGIN = 0.05  # seconds after a point has settled, so that a timer that is a little early still finds it
@@ -23,8 +23,9 @@ STUCK_AFTER = 60  # seconds without a pulse
 
 class Ticker:
     def __init__(self) -> None:
+        # A thread is added only when all are busy, and a unit has one tick at a time, so this is no flood.
         self._scheduler = BackgroundScheduler(
-            executors={"default": ThreadPoolExecutor(WORKERS), "pulse": ThreadPoolExecutor(1)},
+            executors={"default": ThreadPoolExecutor(sys.maxsize), "pulse": ThreadPoolExecutor(1)},
             job_defaults={"misfire_grace_time": None, "coalesce": True, "max_instances": 1},
             timezone=UTC,
         )

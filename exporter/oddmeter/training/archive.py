@@ -1,7 +1,7 @@
 """Fetched history, kept on disk in immutable chunks so that a retrain reads only what is new."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,96 +9,103 @@ from pathlib import Path
 import numpy as np
 
 from oddmeter.config.schema import Watch
-from oddmeter.frame import Frame, Source
-from oddmeter.pipeline.roster import Roster
+from oddmeter.frame import Frame, Labels, Source
+from oddmeter.pipeline.roster import NEVER, Roster, Times, sightings
+from oddmeter.sources.errors import Crowded
 from oddmeter.storage import files
-from oddmeter.training.train import TrainingData, window_start
-from oddmeter_models.block import Block, Floats, Indices, Keys
+from oddmeter.storage.files import Groups
+from oddmeter.training.chunk import Chunk, pack_points
+from oddmeter.training.train import TrainingData, candidates, window_start
+from oddmeter_models.block import Block, Indices, Keys, locate
 
 CHUNK_POINTS = 8_000_000  # fetched and held at once: fewer files against less memory
+MOST_POINTS = 2 * CHUNK_POINTS  # for the source to allow, when there are more entities than were expected
 FEWEST_CHUNKS = 8  # in a window; the oldest is kept until all of it has expired
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class _Chunk:
-    keys: Keys  # [entity], ascending
-    start: int
-    end: int
-    values: Path | Floats  # [entity, feature, time]; in memory only if the disk would not take it
-
-    def read(self, keys: Keys, step: int) -> tuple[Indices, Block]:
-        """Which of `keys` are here, and their points."""
-        rows = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        found = np.flatnonzero(self.keys[rows] == keys)
-        rows = rows[found]
-        if isinstance(self.values, Path):
-            first, last = (int(rows.min()), int(rows.max()) + 1) if len(rows) else (0, 1)
-            values = files.read_rows(self.values, "points", "values", first, last)[rows - first]
-        else:
-            values = self.values[rows]
-        return found, Block(keys[found], values, self.start, step)
-
-
 class Archive:
-    """The window of history that ends at `until`. `folder` is None where nothing may be written."""
+    """The window of history that ends at `until`. `folder` is None where nothing may be written.
 
-    def __init__(self, watch: Watch, until: int, folder: Path | None, fingerprint: str) -> None:
+    Wherever there are more entities than `max_series`, those that are `tracked` come first.
+    """
+
+    def __init__(
+        self,
+        watch: Watch,
+        until: int,
+        folder: Path | None,
+        fingerprint: str,
+        tracked: Keys | None = None,
+        on_unsaved: Callable[[str], None] = log.warning,
+    ) -> None:
         self._watch, self._folder, self._fingerprint = watch, folder, fingerprint
         self._start, self._until = window_start(watch, until), until
-        self._roster = Roster()
-        self._chunks: list[_Chunk] = []
-        self._open_stored()
+        self._tracked = np.empty(0, np.uint64) if tracked is None else tracked
+        self._on_unsaved = on_unsaved
+        self._chunks: list[Chunk] = []
+        # Of every entity in the window. Labels take far more room, and are read only for those to be fitted.
+        self._keys: Keys = np.empty(0, np.uint64)
+        self._first_seen: Times = np.empty(0, np.int64)
+        self._last_seen: Times = np.empty(0, np.int64)
+        for path in sorted(folder.glob("*")) if folder else []:
+            self._open(path)
 
     def gather(self, source: Source, entities: int) -> TrainingData:
         """Fetch what is lacking. `entities` is about how many to expect. An error loses nothing."""
         step, features = self._watch.step, len(self._watch.features)
         longest = (self._until - self._start) // step // FEWEST_CHUNKS
+        crowded_from = NEVER
         for start, end in reversed(list(self._gaps())):
             while end > start:
                 steps = max(min(CHUNK_POINTS // max(entities * features, 1), longest), 1)
-                frame = source.read(max(start, end - steps * step), end)
-                entities = max(entities, len(frame.labels))
-                end = frame.block.start
+                first = max(start, end - steps * step)
+                try:
+                    frame = source.read(first, end)
+                except Crowded as crowd:
+                    entities, crowded_from = crowd.entities, min(first, crowded_from)
+                    continue
+                # Until the crowd is behind us, a longer read would only meet it again.
+                entities = max(len(frame.labels), entities if first > crowded_from else entities // 2)
+                end = first
                 self._store(frame)
-        return TrainingData(self._roster, self, self._until)
+        return self.stored()
 
-    @property
-    def keys(self) -> Keys:
-        return self._roster.keys
+    def stored(self) -> TrainingData:
+        """What is here already, for the entities that a fit may learn from."""
+        seen = self._keys, self._first_seen, self._last_seen
+        rows = candidates(self._watch, self._until, *seen, self._tracked)
+        keys, first_seen, last_seen = self._keys[rows], self._first_seen[rows], self._last_seen[rows]
+        roster = Roster(keys, self._labels(keys), first_seen, last_seen, np.full(len(keys), NEVER))
+        start = int(first_seen.min(initial=self._until))
+        return TrainingData(roster, _Points(self._watch, keys, start, self._until, self._chunks), self._until)
 
-    def take(self, rows: Indices) -> Block:
-        keys, step = self.keys[rows], self._watch.step
-        start = max(self._start, int(self._roster.first_seen.min()))
-        values = np.full((len(keys), len(self._watch.features), (self._until - start) // step), np.nan)
-        for chunk in self._chunks:
-            found, block = chunk.read(keys, step)
-            block = block.between(start, self._until)
-            first = (block.start - start) // step
-            values[found, :, first : first + block.size] = block.values
-        return Block(keys, values, start, step)
+    def _labels(self, keys: Keys) -> list[Labels]:
+        labels: list[Labels] = [{}] * len(keys)
+        lacking = np.arange(len(keys))
+        for chunk in sorted(self._chunks, key=lambda chunk: -chunk.start):
+            found, rows = chunk.find(keys[lacking])
+            if len(found):
+                known = chunk.roster().labels
+                for position, row in zip(lacking[found].tolist(), rows.tolist(), strict=True):
+                    labels[position] = known[row]
+                lacking = np.delete(lacking, found)
+        return labels
 
-    def _open_stored(self) -> None:
-        for path in sorted(self._folder.glob("*")) if self._folder else []:
-            frame = self._load(path)
-            if frame and self._start < frame.block.end <= self._until:
-                self._add(frame, path)
-            else:
-                with suppress(OSError):
-                    path.unlink()
-
-    def _load(self, path: Path) -> Frame | None:
+    def _open(self, path: Path) -> None:
         try:
-            stored = None if path.name.startswith(".") else files.read(path, self._fingerprint)
+            groups = None if path.name.startswith(".") else files.read(path, self._fingerprint)
         except files.StorageError as error:
             log.warning("%s; fetching its points again", error)
-            return None
-        if stored is None:
-            return None
-        roster, points = Roster.from_arrays(stored["roster"]), stored["points"]
-        block = Block(roster.keys, points["values"], int(points["start"]), self._watch.step)
-        return Frame(block, roster.labels)
+            groups = None
+        if groups and groups["points"].get("cut_at", NEVER) >= self._watch.max_series:
+            chunk = Chunk.of(self._watch, groups, path)
+            if self._start < chunk.end <= self._until:
+                self._add(chunk, groups)
+                return
+        with suppress(OSError):
+            path.unlink()
 
     def _gaps(self) -> Iterator[tuple[int, int]]:
         covered = self._start
@@ -109,21 +116,66 @@ class Archive:
 
     def _store(self, frame: Frame) -> None:
         """An empty range is not stored, so data that is backfilled there is found by the next fit."""
+        limit, cut = self._watch.max_series, {}
+        if len(frame.labels) > limit:
+            points = np.count_nonzero(~np.isnan(frame.block.values), axis=(1, 2))
+            keys = frame.block.keys
+            rows = np.lexsort((keys, -points, locate(keys, self._tracked) < 0))[:limit]
+            frame = Frame(frame.block.take(rows), [frame.labels[row] for row in rows.tolist()])
+            cut = {"cut_at": np.array(limit)}  # so that a higher limit has this range fetched again
         roster = Roster().including(frame)
         if not len(roster):
             return
-        block = roster.align(frame.block)
+        block = frame.block.take(locate(roster.keys, frame.block.keys))
+        groups = {"roster": roster.to_arrays(), "points": pack_points(block) | cut}
         path = self._folder / f"{block.start}-{block.end}.safetensors" if self._folder else None
         if path:
-            points = {"values": block.values, "start": np.array(block.start)}
             try:
-                files.write(path, {"roster": roster.to_arrays(), "points": points}, self._fingerprint)
+                files.write(path, groups, self._fingerprint)
             except files.StorageError as error:
-                log.warning("%s; holding this history in memory", error)
+                self._on_unsaved(f"{error}; holding this history in memory")
                 path = self._folder = None
-        self._add(Frame(block, roster.labels), path)
+        self._add(Chunk.of(self._watch, groups, path), groups)
 
-    def _add(self, frame: Frame, path: Path | None) -> None:
-        block = frame.block
-        self._chunks.append(_Chunk(block.keys, block.start, block.end, path or block.values))
-        self._roster = self._roster.including(Frame(block.between(self._start, self._until), frame.labels))
+    def _add(self, chunk: Chunk, groups: Groups) -> None:
+        self._chunks.append(chunk)
+        first, last = groups["roster"]["first_seen"].copy(), groups["roster"]["last_seen"]
+        # The oldest chunk begins before the window does.
+        straddling = np.flatnonzero((first < self._start) & (last >= self._start))
+        batch = max(CHUNK_POINTS // (len(self._watch.features) * chunk.size), 1)
+        for rows in (straddling[at : at + batch] for at in range(0, len(straddling), batch)):
+            first[rows] = sightings(chunk.read(rows).between(self._start, self._until))[0]
+        inside = last >= self._start
+        self._note(chunk.keys[inside], first[inside], last[inside])
+
+    def _note(self, keys: Keys, first: Times, last: Times) -> None:
+        self._keys, rows = np.unique(np.concatenate([self._keys, keys]), return_inverse=True)
+        first, last = np.concatenate([self._first_seen, first]), np.concatenate([self._last_seen, last])
+        self._first_seen, self._last_seen = (
+            np.full(len(self._keys), NEVER),
+            np.zeros(len(self._keys), np.int64),
+        )
+        np.minimum.at(self._first_seen, rows, first)
+        np.maximum.at(self._last_seen, rows, last)
+
+
+@dataclass(frozen=True)
+class _Points:
+    """A History that is read from chunks as it is asked for."""
+
+    watch: Watch
+    keys: Keys  # ascending
+    start: int
+    until: int
+    chunks: list[Chunk]
+
+    def take(self, rows: Indices) -> Block:
+        keys, step = self.keys[rows], self.watch.step
+        values = np.full((len(keys), len(self.watch.features), (self.until - self.start) // step), np.nan)
+        for chunk in self.chunks:
+            found, stored = chunk.find(keys)
+            if len(found):
+                block = chunk.read(stored).between(self.start, self.until)
+                first = (block.start - self.start) // step
+                values[found, :, first : first + block.size] = block.values
+        return Block(keys, values, self.start, step)

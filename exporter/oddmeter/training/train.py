@@ -9,10 +9,10 @@ import numpy as np
 from oddmeter.config.schema import Incident, Watch
 from oddmeter.frame import Frame
 from oddmeter.pipeline.model import Model, Span
-from oddmeter.pipeline.roster import Roster
+from oddmeter.pipeline.roster import Roster, Times
 from oddmeter.training.schedule import most_seen_by
 from oddmeter_models.block import Arrays, Block, History, Indices, Keys, locate
-from oddmeter_models.fitting import fit
+from oddmeter_models.fitting import LEAST_POINTS, fit
 
 
 def window_start(watch: Watch, until: int) -> int:
@@ -33,6 +33,15 @@ class TrainingData:
         return cls(roster, frame.block.take(locate(roster.keys, frame.block.keys)), frame.block.end)
 
 
+def candidates(
+    watch: Watch, until: int, keys: Keys, first_seen: Times, last_seen: Times, tracked: Keys | None
+) -> Indices:
+    """The rows of those seen lately. Over `max_series`, the `tracked` come first, and then the oldest."""
+    recent = np.flatnonzero(last_seen + watch.forget_after >= until)
+    untracked = locate(keys[recent], keys if tracked is None else tracked) < 0
+    return np.sort(recent[np.lexsort((first_seen[recent], untracked))][: watch.max_series])
+
+
 def train(
     watch: Watch,
     data: TrainingData,
@@ -40,15 +49,13 @@ def train(
     previous: Arrays | None = None,
     tracked: Keys | None = None,
 ) -> Model:
-    """`incidents` add to the watch's own and to those marked in the blocks of `data`.
-
-    Over `max_series`, the `tracked` entities come first.
-    """
+    """`incidents` add to the watch's own and to those marked in the blocks of `data`."""
     roster = data.roster
-    recent = np.flatnonzero(roster.last_seen + watch.forget_after >= data.until)
-    untracked = locate(roster.keys[recent], roster.keys if tracked is None else tracked) < 0
-    rows = np.sort(recent[np.lexsort((roster.first_seen[recent], untracked))][: watch.max_series])
+    rows = candidates(watch, data.until, roster.keys, roster.first_seen, roster.last_seen, tracked)
     span = Span(most_seen_by(roster.first_seen[rows], data.until), data.until)
+    # One that was too brief for a model would still cost a whole window, and a place in any sample.
+    ends = data.until if watch.recipe.missing == "zero" else roster.last_seen[rows] + watch.step
+    rows = rows[ends - roster.first_seen[rows] >= LEAST_POINTS * watch.step]
     if not len(rows):
         return Model({"keys": roster.keys[rows]}, span)
     selection = _Selection(data, rows, int(roster.first_seen[rows].min()), [*watch.incidents, *incidents])

@@ -6,9 +6,8 @@ from contextlib import contextmanager
 
 from oddmeter.frame import Frame
 from oddmeter.service import logs
-from oddmeter.service.clock import Clock
+from oddmeter.service.shared import Shared
 from oddmeter.service.units import Unit
-from oddmeter.sources.client import Client
 from oddmeter.sources.prometheus import PrometheusSource
 
 
@@ -17,10 +16,10 @@ class QueryError(Exception):
 
 
 class Reader:
-    def __init__(self, unit: Unit, client: Client, clock: Clock) -> None:
+    def __init__(self, unit: Unit, shared: Shared) -> None:
         self.unit = unit
-        self._client, self._clock = client, clock
-        self._source = PrometheusSource(client, unit.watch, unit.partition)
+        self._client, self._clock, self._workers = shared.client, shared.clock, shared.workers
+        self._source = PrometheusSource(self._client, unit.watch, unit.partition)
         self._counted = 0
         self._seconds = 0.0
 
@@ -31,8 +30,13 @@ class Reader:
         return self.unit.prometheus.settled(self._clock.now(), self.unit.watch.step)
 
     def read(self, start: int, end: int) -> Frame:
-        with self._querying():
-            return self._source.read(start, end)
+        """The caller holds one of the workers. It is lent out meanwhile, since the read may hang."""
+        self._workers.release()
+        try:
+            with self._querying():
+                return self._source.read(start, end)
+        finally:
+            self._workers.acquire()
 
     def usage(self) -> tuple[int, float]:
         """The samples read and the seconds spent since the last call."""

@@ -12,6 +12,7 @@ from oddmeter.service.runner.state import UnitState
 from oddmeter.service.runner.store import Store
 from oddmeter.service.shared import Shared
 from oddmeter.service.trainer.jobs import FitJob, FitResult
+from oddmeter.service.trainer.trainer import Request
 from oddmeter.service.units import Unit
 from oddmeter.storage.files import StorageError
 from oddmeter.training.schedule import next_fit
@@ -27,7 +28,8 @@ class Retrainer:
     def __init__(self, shared: Shared, store: Store, health: Health, wake: Callable[[], None]) -> None:
         self._shared, self._store, self._health, self._wake = shared, store, health, wake
         self._busy = self._stopped = False
-        self._failures = 0
+        self._failures = 0  # in a row
+        self._setbacks = 0  # the same, and a first turn that only gave way
         self._not_before = 0.0  # on the monotonic clock
         self._fresh: tuple[Model, str] | None = None  # with its `training_fingerprint`
         self._unsaved: tuple[Model, str] | None = None
@@ -47,8 +49,15 @@ class Retrainer:
                 pipeline.refused,
                 self._store.folder.file("model"),
             )
-            is_first = not len(pipeline.fitted)
-            self._shared.trainer.submit(partial(self._complete, job), partial(self._receive, unit), is_first)
+            request = Request(
+                unit,
+                prepare=partial(self._complete, job),
+                deliver=partial(self._receive, unit),
+                on_unsaved=partial(self._health.failed, "save"),
+                is_first=not len(pipeline.fitted),
+                setbacks=self._setbacks,
+            )
+            self._shared.trainer.submit(request)
 
     def adopt_new_model(self, state: UnitState) -> bool:
         """Whether there was a new model."""
@@ -81,7 +90,8 @@ class Retrainer:
             job = replace(job, incidents=feedback.incidents(job.unit.watch))
         try:
             self._shared.directory.claim()
-        except StorageError:
+        except StorageError as error:
+            self._health.failed("save", str(error))
             return job
         return replace(job, archive=self._store.folder.path / "history")
 
@@ -90,13 +100,17 @@ class Retrainer:
             return
         self._health.count_samples(result.samples_read)
         if model := result.model:
-            self._failures = 0
+            self._failures = self._setbacks = 0
             self._health.succeeded("train", result.seconds)
             fitted = len(model.arrays["keys"])
             log.info("%s: fitted %d series in %.1f s", unit.name, fitted, result.seconds)
             self._fresh = model, unit.training_fingerprint
             self._wake()
+        elif result.gave_way and not self._setbacks:  # one slow query is no fault
+            self._setbacks = 1
+            log.warning("%s: %s; it will go on later", unit.name, result.problem)
         else:
+            self._setbacks += 1
             self._not_before = time.monotonic() + min(FIRST_RETRY * 2**self._failures, LONGEST_RETRY)
             self._failures += 1
             self._health.failed("train", str(result.problem))

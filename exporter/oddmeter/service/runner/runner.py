@@ -35,7 +35,7 @@ class Runner:
     def __init__(self, unit: Unit, shared: Shared, wake: Callable[["Runner"], None]) -> None:
         self.health = Health(unit)
         self._shared = shared
-        self._reader = Reader(unit, shared.client, shared.clock)
+        self._reader = Reader(unit, shared)
         self._store = Store(shared.directory.folder(unit.name), unit.model_fingerprint)
         self._retrainer = Retrainer(shared, self._store, self.health, lambda: wake(self))
         self._publisher = Publisher(shared, self._store, self.health)
@@ -51,14 +51,17 @@ class Runner:
 
     def update(self, unit: Unit) -> None:
         """Take new settings, with the same `model_fingerprint`, from the next tick on."""
-        self._reader = Reader(unit, self._shared.client, self._shared.clock)
+        self._reader = Reader(unit, self._shared)
         self.health.note(watch=unit.watch)
 
     def tick(self) -> None:
         with self._ticking:
             try:
                 if not self._publisher.is_closed:
-                    self._tick(self._reader)
+                    reader = self._reader
+                    began, until = time.monotonic(), reader.settled()
+                    with self._shared.workers:
+                        self._tick(reader, until, began)
             except QueryError as error:
                 self.health.failed("query", str(error))
             except Exception as error:
@@ -83,8 +86,7 @@ class Runner:
         self._shared.trainer.abandon(self.unit)
         self._publisher.withdraw(self.unit)
 
-    def _tick(self, reader: Reader) -> None:
-        began, until = time.monotonic(), reader.settled()
+    def _tick(self, reader: Reader, until: int, began: float) -> None:
         state = self._resume(reader.unit, until)
         pipeline, feedback = state.pipeline, self._shared.feedback
         pipeline.watch = watch = reader.unit.watch
@@ -106,17 +108,19 @@ class Runner:
         self._retrainer.submit_if_due(reader.unit, state)
 
     def _advance(self, pipeline: Pipeline, reader: Reader, until: int, began: float) -> None:
-        scored = None
+        latest = None
         for scored in pipeline.advance(reader, until):
             if self._publisher.is_closed:
                 return
             self._publisher.publish(reader.unit, scored, until)
+            latest = scored.newest()
+            del scored  # any number of units may be waiting for their next block
         samples, querying = reader.usage()
         self.health.count_samples(samples)
         self.health.succeeded("query", querying)
         self.health.succeeded("score", time.monotonic() - began - querying)
-        if scored:
-            self.health.scored(scored.newest(), pipeline, began)
+        if latest:
+            self.health.scored(latest, pipeline, began)
             self._withdrawn = False
 
     def _resume(self, unit: Unit, until: int) -> UnitState:

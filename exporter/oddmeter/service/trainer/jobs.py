@@ -1,21 +1,22 @@
 """One fit of one unit: gathering its history, and training on it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oddmeter.config.schema import Incident
 from oddmeter.errors import OddmeterError
 from oddmeter.pipeline.model import Model
 from oddmeter.service import logs
+from oddmeter.service.trainer.progress import Progress, TimedHistory
 from oddmeter.service.units import Unit
 from oddmeter.sources.client import Client
 from oddmeter.sources.errors import despite_timeouts
 from oddmeter.sources.prometheus import PrometheusSource
 from oddmeter.storage import files
-from oddmeter.training.archive import Archive
+from oddmeter.training.archive import MOST_POINTS, Archive
 from oddmeter.training.schedule import why_untrainable
 from oddmeter.training.train import TrainingData, train
 from oddmeter_models.block import Arrays, Keys
@@ -39,24 +40,29 @@ class FitResult:
     problem: str | None = None
     samples_read: int = 0
     seconds: float = 0.0
+    gave_way: bool = False  # it stalled, and was ended for the sake of others
 
 
-def run_job(job: FitJob) -> FitResult:
+def run_job(job: FitJob, on_unsaved: Callable[[str], None], progress: Progress) -> FitResult:
     unit, began = job.unit, time.monotonic()
     if problem := why_untrainable(unit.watch):
         return FitResult(problem=problem)
     model = None
     with closing(Client(unit.prometheus.model_copy(update={"max_concurrent_queries": 1}))) as client:
-        source = PrometheusSource(client, unit.watch, unit.partition)
+        source = PrometheusSource(client, unit.watch, unit.partition, MOST_POINTS)
+        progress.samples_read = lambda: source.samples_read
         try:
-            model = train(unit.watch, _gather(job, source), job.incidents, _last_model(job), job.tracked)
+            data = _gather(job, source, on_unsaved)
+            data = replace(data, history=TimedHistory(data.history, progress))
+            model = train(unit.watch, data, job.incidents, _last_model(job), job.tracked)
         except Exception as error:
             problem = logs.explain(error)
     return FitResult(model, problem, source.samples_read, time.monotonic() - began)
 
 
-def _gather(job: FitJob, source: PrometheusSource) -> TrainingData:
-    archive = Archive(job.unit.watch, job.until, job.archive, job.unit.history_fingerprint)
+def _gather(job: FitJob, source: PrometheusSource, on_unsaved: Callable[[str], None]) -> TrainingData:
+    unit = job.unit
+    archive = Archive(unit.watch, job.until, job.archive, unit.history_fingerprint, job.tracked, on_unsaved)
     entities = len(job.tracked) + job.refused
     return despite_timeouts(lambda: archive.gather(source, entities))
 
