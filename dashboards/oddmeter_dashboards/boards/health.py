@@ -88,6 +88,7 @@ def build() -> Dashboard:
             "Samples a second, and those queued. Empty without remote_write.",
             {
                 "sent": f"sum({_rate(names.WRITE_SENT)})",
+                "unconfirmed": f"sum({_rate(names.WRITE_UNCONFIRMED)})",
                 "dropped: {{reason}}": f"sum by ({REASON}) ({_rate(names.WRITE_DROPPED)})",
                 "queued": f"sum({names.WRITE_PENDING})",
             },
