@@ -3,15 +3,26 @@ TORCH ?= torch==2.13.0
 CPU_WHEELS := https://download.pytorch.org/whl/cpu
 
 BIN := .venv/bin
+FLOORS_BIN := .tools/floors/bin
+# Each `name>=version` of pyproject.toml, as `name==version`.
+FLOORS = $(shell grep -oE '[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/')
+TESTS ?= -n auto
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint generate tools
+.PHONY: demo test test-floors lint generate tools
 
 demo: .venv/.installed
 	@exec $(BIN)/oddmeter demo
 
 test: lint tools
-	$(BIN)/pytest -n auto -rs
+	$(BIN)/pytest -rs $(TESTS)
+
+# The tests, on the oldest version of each library that pyproject.toml allows. It needs the oldest Python too.
+test-floors: tools
+	$(PYTHON) -m venv --clear $(dir $(FLOORS_BIN))
+	$(call cpu-torch,$(FLOORS_BIN)/pip,$(filter torch==%,$(FLOORS)))
+	$(FLOORS_BIN)/pip install $(FLOORS) --editable '.[dev]'
+	$(FLOORS_BIN)/pytest -rs $(TESTS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -34,11 +45,15 @@ $(BIN)/pip:
 
 # On Linux, PyPI's torch brings gigabytes of CUDA that oddmeter never uses, so take the CPU build first.
 # A pip that has been pointed at a mirror is left to that mirror.
+define cpu-torch
+@if [ "$$(uname)" = Linux ] && ! $(1) config list | grep -qE 'index-url|find-links'; then \
+	$(1) install --no-deps --timeout 10 --retries 1 --index-url $(CPU_WHEELS) '$(2)' \
+	|| echo "The CPU build of torch is out of reach; taking the larger one from PyPI."; \
+fi
+endef
+
 .venv/.installed: pyproject.toml | $(BIN)/pip
-	@if [ "$$(uname)" = Linux ] && ! $(BIN)/pip config list | grep -qE 'index-url|find-links'; then \
-		$(BIN)/pip install --no-deps --timeout 10 --retries 1 --index-url $(CPU_WHEELS) '$(TORCH)' \
-		|| echo "The CPU build of torch is out of reach; taking the larger one from PyPI."; \
-	fi
+	$(call cpu-torch,$(BIN)/pip,$(TORCH))
 	$(BIN)/pip install '$(TORCH)' --editable .
 	@touch $@
 
