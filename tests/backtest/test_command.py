@@ -186,7 +186,7 @@ def test_a_config_lends_its_watch_to_a_file(data, tmp_path):
 def test_hints_reach_the_reader(data):
     rows = (f"01/02/2026 {at // 12:02}:{at % 12 * 5:02};1.{100 + at % 7}" for at in range(DAY))
     data.write_text("\n".join(["time;a", *rows]))
-    assert "--decimal" in backtest("--input", data, status=1)
+    assert "--decimal" in backtest("--input", data, "--date-order", "dmy", status=1)
     assert "--date-order" in backtest("--input", data, "--decimal", "point", status=1)
     assert pages_sent(backtest("--input", data, "--decimal", "point", "--date-order", "dmy", *QUICK)) == 0
 

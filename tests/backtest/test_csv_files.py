@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from oddmeter.errors import OddmeterError
-from oddmeter.sources.files import csv_table
 from oddmeter.sources.files.reader import read_file
 from oddmeter.sources.files.table import Hints
 
@@ -93,6 +92,12 @@ SAME = {
     "day first": text(rows(dated("%d/%m/%Y %H:%M"))),
     "month names": text(rows(dated("%a, %d %b %Y %H:%M:%S GMT"))),
     "month name first": text(rows(dated("%B %d, %Y %H:%M"))),
+    "Go's times": text(rows(dated("%Y-%m-%d %H:%M:%S +0000 UTC"))),
+    "GMT and an offset": text(rows(dated("%a %b %d %Y %H:%M:%S GMT%z", ZoneInfo("Europe/Berlin")))),
+    "no clock at midnight": text(rows(lambda time: dated("%Y-%m-%d %H:%M")(time).removesuffix(" 00:00"))),
+    "midnight as 24:00": text(rows(dated("%FT%H:%MZ"))).replace("03-02T00:00", "03-01T24:00"),
+    "a title with a date, and an unknown heading": "Date,2026-03-03\n" + text(header=["Zeit", *HEADER[1:]]),
+    "a comment among the rows": text([*rows()[:9], ["# restarted"], *rows()[9:]]),
     "serial days": text(rows(lambda time: f"{time / 86400 + 25569:.6f}")),
     "nanoseconds": text(rows(lambda time: time * 10**9)),
     "newest first": text(rows()[::-1]),
@@ -116,8 +121,7 @@ def with_line(number, line, content=SAME["clean"]):
 
 REFUSED = {
     "empty": ("\n", "the file is empty"),
-    "header alone": ("time,a\n", "found no header with rows"),
-    "no header": (text().partition("\n")[2], "found no header"),
+    "header alone": ("time,a\n", "found no rows of data"),
     "no time": ("a,bytes\n1,2000000000\n2,2000000060\n", "Expected a time column"),
     "workbook": (b"PK\x03\x04" + bytes(range(256)), "save it as 'CSV UTF-8'"),
     "word": (with_line(4, f"{TIMES[2]},1,about 5"), "line 4, column 'größe': 'about 5' is not a number"),
@@ -219,10 +223,25 @@ def test_a_step_finer_than_the_rows_is_pointed_out(read):
     assert "most points at a step of 10s are missing" in " ".join(read(text(), step=10).notes)
 
 
-def test_chunks_leave_no_seams(read, monkeypatch):
-    monkeypatch.setattr(csv_table, "CHUNK_CHARACTERS", 100)
-    monkeypatch.setattr(csv_table, "FEWEST_CHUNK_ROWS", 1)
-    np.testing.assert_array_equal(read(SAME["empty rows"]).frame.block.values[:, 0], VALUES)
-    np.testing.assert_array_equal(read(SAME["thousands points"]).frame.block.values[:, 0], VALUES)
+def test_a_late_surprise_in_a_column_of_plain_numbers(read):
+    assert np.isnan(read(with_line(77, f"{TIMES[75]},1,n/a")).frame.block.values[1, 0, 75])
     with pytest.raises(OddmeterError, match="line 77, column 'größe': 'x'"):
         read(with_line(77, f"{TIMES[75]},1,x"))
+
+
+@pytest.mark.parametrize("time", ["Time", "Zeit"])
+@pytest.mark.parametrize(
+    "heading", ["prod-web-1", "CPU core 0", "may-10-2024", "2026-03-02", "200", "10.0.0.1"]
+)
+def test_a_heading_may_look_like_anything(read, time, heading):
+    frame = read(text(header=[time, heading, "b"])).frame
+    assert frame.labels == [{"__name__": heading}, {"__name__": "b"}]
+    np.testing.assert_array_equal(frame.block.values[:, 0], VALUES)
+
+
+@pytest.mark.parametrize(("title", "line_end"), [("", "\n"), ("Traffic report,,\n", "\n"), ("", ",\n")])
+def test_without_a_header_columns_are_named_by_number(read, title, line_end):
+    contents = read(title + text(lineterminator=line_end).partition("\n")[2])
+    assert contents.frame.labels == [{"__name__": "column_2"}, {"__name__": "column_3"}]
+    assert "no header" in contents.notes[0]
+    np.testing.assert_array_equal(contents.frame.block.values[:, 0], VALUES)

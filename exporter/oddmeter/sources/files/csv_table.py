@@ -1,104 +1,93 @@
-"""Reads a CSV file a chunk at a time, so that memory follows the numbers in it and not its text."""
+"""From the text of a CSV file to its series, whether it has a column for each or rows for each."""
 
+import io
 from contextlib import suppress
-from typing import TextIO
+from itertools import islice
 
-import numpy as np
 import polars as pl
 
 from oddmeter.errors import OddmeterError
 from oddmeter.sources.files.headings import marks_incidents, parse_heading
 from oddmeter.sources.files.layout import Layout, find_layout
-from oddmeter.sources.files.numbers import NumberReader
-from oddmeter.sources.files.table import Hints, Lines, Table
-from oddmeter.sources.files.times import parse_times
-from oddmeter_models.block import Floats, Indices, Mask
+from oddmeter.sources.files.long_format import group_rows, labels_of, naming_columns
+from oddmeter.sources.files.numbers import find_decimal, holds_text, parse_numbers
+from oddmeter.sources.files.table import Hints, Table
+from oddmeter.sources.files.times import from_local, parse_times
 
-CHUNK_CHARACTERS = 8_000_000  # the cost of a chunk for each column, against memory
-FEWEST_CHUNK_ROWS = 1000  # keeps that cost in proportion in a very wide file
-CELL_CHARACTERS = 8  # a typical cell, to turn rows into characters
-
-
-def read_csv(head: list[str], file: TextIO, hints: Hints) -> Table:
-    """`head` is the first lines, and `file` the rest."""
-    layout = find_layout(head)
-    value_columns = [at for at in range(len(layout.headings)) if at not in layout.time_columns]
-    headings = [layout.headings[at] for at in value_columns]
-    if not headings:
-        raise OddmeterError("there are times, but no column of values")
-    reader = NumberReader(headings, layout.separator, hints.decimal)
-    stamp = pl.concat_str(pl.nth(layout.time_columns).str.strip_chars(' "'), separator=" ").fill_null("")
-    size = max(CHUNK_CHARACTERS, FEWEST_CHUNK_ROWS * CELL_CHARACTERS * len(headings))
-    chunks: list[Floats] = []
-    stamps, first_line = pl.Series(dtype=pl.String), layout.lines_above_data + 1
-    start = "".join(head[layout.lines_above_data :])
-    while text := (start + file.read(size) + file.readline()).encode():
-        start, line = "", first_line + len(stamps)
-        cells = _cells(text, layout, line, reader.expects_plain)
-        stamps.append(cells.select(stamp).to_series())
-        chunks.append(reader.read(pl.concat(map(cells.to_series, value_columns)), line))
-    values = np.concatenate(chunks, axis=1)
-    del chunks
-    notes: list[str] = []
-    lines = first_line + np.arange(len(stamps))
-    rows = _data_rows(stamps, np.asarray(np.isfinite(values).any(axis=0)), lines, notes)
-    times = parse_times(stamps.gather(rows), lines[rows], hints, notes)
-    columns = _series_columns(headings, values, reader.words, notes)
-    if (len(columns), len(rows)) != values.shape:
-        values = values[np.ix_(columns, rows)]
-    return Table([parse_heading(headings[at]) for at in columns], values, times, lines[rows], notes)
+HEAD_LINES = 50  # the data must start within these
+_INFLUX_COLUMNS = ("result", "table", "_start", "_stop")  # about the query, and not the series
 
 
-def _cells(text: bytes, layout: Layout, line: int, expect_plain: bool) -> pl.DataFrame:
-    """The values are numbers if all are plain ones, which is several times quicker, and text otherwise."""
-    if expect_plain:
+def read_csv(content: bytes, hints: Hints, notes: list[str]) -> Table:
+    layout = find_layout([line.decode() for line in islice(io.BytesIO(content), HEAD_LINES)], notes)
+    cells = _data_rows(_cells(content, layout, hints), notes)
+    stamps, lines = cells["stamp"].alias(""), cells["line"]
+    times, are_local = parse_times(stamps, lines, hints, notes)
+    columns, is_influx = {}, "_time" in layout.headings
+    for at, heading in enumerate(layout.headings):
+        if at in layout.time_columns or (is_influx and heading in _INFLUX_COLUMNS):
+            continue
+        if heading:
+            columns[str(at)] = cells[str(at)].alias(heading)
+        elif cells[str(at)].cast(pl.String).str.contains(r"\d").any():
+            notes.append("A column of numbers was left out, as it has no heading.")
+    decimal = hints.decimal or find_decimal(list(columns.values()), lines, layout.separator)
+    texts = [key for key, column in columns.items() if holds_text(column, decimal)]
+    tags = [key for key, column in columns.items() if column.name != "_value"]
+    names = tags if len(tags) < len(columns) else naming_columns(cells[list(columns)], texts, times)
+    groups, named = group_rows([columns.pop(key) for key in names], len(cells), notes)
+    values = []
+    for key, column in columns.items():
+        if key in texts and not (marks_incidents(parse_heading(column.name)) and column.n_unique() > 1):
+            notes.append(f"The column {column.name!r} was left out, as it holds text.")
+        else:
+            values.append(parse_numbers(column, lines, decimal).alias(column.name))
+    if are_local:
+        times = from_local(stamps, lines, times, groups, hints.timezone, notes)
+    labels = [labels_of(group, column.name, len(values) == 1) for group in named for column in values]
+    return Table(labels, values, pl.DataFrame({"group": groups, "time": times, "line": lines}))
+
+
+def _cells(content: bytes, layout: Layout, hints: Hints) -> pl.DataFrame:
+    """Columns by number, `stamp` and `line`. Plain numbers are read as such, which is twice as quick."""
+    width, model = len(layout.headings), pl.Series(layout.model)
+    attempts: list[set[int]] = [set()]
+    by_a_program = layout.separator == "," and not model.str.contains(",").any()
+    if hints.decimal == "point" or (by_a_program and not hints.decimal):
+        plain = (model == "") | model.cast(pl.Float64, strict=False).is_not_null()
+        attempts.insert(0, set(plain.arg_true()) - {*layout.time_columns, width})
+    for numeric in attempts:
         with suppress(pl.exceptions.PolarsError):
-            return _parse(text, layout, line, pl.Float64())
-    try:
-        return _parse(text, layout, line, pl.String())
-    except pl.exceptions.PolarsError:
-        unpaired = (at for at, each in enumerate(text.split(b"\n")) if each.count(b'"') % 2)
-        raise OddmeterError(f'line {line + next(unpaired, 0)}: a " is out of place. Remove it') from None
-
-
-def _parse(text: bytes, layout: Layout, line: int, dtype: pl.DataType) -> pl.DataFrame:
-    width = len(layout.headings)
-    textual = {*layout.time_columns, width}
-    cells = pl.read_csv(
-        text,
-        has_header=False,
-        separator=layout.separator,
-        schema={str(at): pl.String if at in textual else dtype for at in range(width + 1)},
-        truncate_ragged_lines=True,
-        missing_columns="insert",
-        extra_columns="ignore",
-    )
-    if len(beyond := (cells.to_series(width).str.strip_chars() != "").arg_true()):
+            cells = pl.read_csv(
+                content,
+                has_header=False,
+                separator=layout.separator,
+                skip_lines=layout.lines_above_data,
+                schema={str(at): pl.Float64 if at in numeric else pl.String for at in range(width + 1)},
+                truncate_ragged_lines=True,
+                missing_columns="insert",
+                extra_columns="ignore",
+            ).with_row_index("line", layout.lines_above_data + 1)
+            break
+    else:
+        unpaired = (at for at, line in enumerate(io.BytesIO(content), 1) if line.count(b'"') % 2)
+        raise OddmeterError(f'line {next(unpaired, 1)}: a " is out of place. Remove it')
+    if len(beyond := cells["line"].filter(cells[str(width)].str.strip_chars() != "")):
         raise OddmeterError(
-            f"line {line + beyond[0]} has more cells than the header, which has {width}. "
+            f"line {beyond[0]} has more cells than the header, which has {width}. "
             f"Head every column, and quote any cell that holds a {layout.separator!r}"
         )
-    return cells
+    parts = (pl.col(str(at)).str.strip_chars(' "') for at in layout.time_columns)
+    return cells.with_columns(stamp=pl.concat_str(parts, separator=" ").fill_null(""))
 
 
-def _data_rows(stamps: pl.Series, filled: Mask, lines: Lines, notes: list[str]) -> Indices:
-    """All but empty rows, and a footer such as `Total`."""
-    last = stamps.str.contains(r"^\d|\d:\d\d|\d{4}$").arg_true()[-1]
-    for row in (np.flatnonzero(filled[last + 1 :]) + last + 1).tolist()[:3]:
-        notes.append(f"Line {lines[row]} {stamps[row]!r} was left out, as it has no time.")
-    return np.flatnonzero((filled | (stamps != "").to_numpy())[: last + 1])
-
-
-def _series_columns(headings: list[str], values: Floats, words: dict[int, str], notes: list[str]) -> Indices:
-    """A column of remarks is left out, but a word among numbers is a fault."""
-    kept = []
-    for at, heading in enumerate(headings):
-        if heading and at not in words:
-            kept.append(at)
-        elif heading and (not np.isnan(values[at]).all() or marks_incidents(parse_heading(heading))):
-            raise OddmeterError(words[at])
-        elif heading:
-            notes.append(f"The column {heading!r} was left out, as it holds text.")
-        elif not np.isnan(values[at]).all():
-            notes.append("A column of numbers was left out, as it has no heading.")
-    return np.array(kept, np.intp)
+def _data_rows(cells: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """All but the rows with neither time nor number, and a footer such as `Total`."""
+    if (timed := cells["stamp"].str.contains(r"^\d|\d:\d\d|\d{4}$")).all():
+        return cells
+    has_number = pl.any_horizontal(pl.exclude("line").cast(pl.String).str.contains(r"^\W*\d"))
+    strays = cells.filter(~timed).filter(has_number).select("line", "stamp")
+    in_footer = pl.col("line") > cells["line"].filter(timed)[-1]
+    for line, stamp in strays.filter(in_footer).head(3).rows():
+        notes.append(f"Line {line} {stamp!r} was left out, as it has no time.")
+    return cells.filter(timed | cells["line"].is_in(strays.filter(~in_footer)["line"].to_list()))

@@ -1,6 +1,7 @@
 """Puts rows that may be unsorted, repeated or unevenly spaced on a regular grid."""
 
 import numpy as np
+import polars as pl
 
 from oddmeter.config.durations import format_duration
 from oddmeter.errors import OddmeterError
@@ -14,38 +15,39 @@ JITTER = 0.1  # of a step: how far a sampler may stray and still be taken for a 
 SPARSEST = 200  # grid points for each row: an emptier grid comes from a wrong time, and could fill memory
 
 
-def on_grid(table: Table, step: int | None) -> tuple[Floats, int, int]:
-    """Values [column, time], the first time and the step. Each grid point takes its nearest row."""
+def on_grid(table: Table, step: int | None, notes: list[str]) -> tuple[Floats, int, int]:
+    """Values [series, time], the first time and the step. Each grid point takes its nearest row."""
     _refuse_contradictions(table)
-    fullest = min(table.values, key=lambda column: np.count_nonzero(np.isnan(column)))
-    beats = np.unique(table.times[~np.isnan(fullest)])
+    groups, times = table.rows["group"].to_numpy(), table.rows["time"].to_numpy()
+    known = np.isfinite(max(table.values, key=lambda column: column.is_finite().sum()).to_numpy())
+    fullest = np.bincount(groups[known]).argmax()
+    beats = np.unique(times[known & (groups == fullest)])
     gap = _usual_gap(beats)
     step = step or gap
     if 2 * step <= gap:
-        table.notes.append(
+        notes.append(
             f"Rows are {format_duration(gap)} apart, so most points at a step of {format_duration(step)} "
             "are missing, and anomalies may go unseen. Pass a longer --step."
         )
-    phase = _phase(beats, step)
-    exact = (table.times - phase) / step
+    phases = _phases(groups, times, step)
+    is_round = np.ptp(beats % step) and abs(phases[fullest]) <= JITTER * step
+    phase = 0 if is_round else round(phases[fullest])
+    # Each group moves as a whole, or one that is half a step off would round now up and now down.
+    exact = (times - phases[groups]) / step + np.rint((phases - phase) / step)[groups]
     slots = np.floor(exact + 0.5).astype(np.intp)
     first, size = int(slots.min()), int(np.ptp(slots)) + 1
     if size > SPARSEST * len(slots):
-        raise OddmeterError(_describe_widest_gap(table, step))
-    if (exact != slots).any():
-        table.notes.append(f"Rows were moved to the nearest point of a {format_duration(step)} grid.")
-    return _placed(table, slots - first, np.abs(exact - slots), size), phase + first * step, step
-
-
-def _placed(table: Table, slots: Indices, distances: Floats, size: int) -> Floats:
-    if np.array_equal(slots, np.arange(size)):
-        return table.values
-    nearest_last = np.lexsort((table.times, -distances))
-    values = np.full((len(table.values), size), np.nan)
-    for row, column in zip(values, table.values, strict=True):
-        known = nearest_last[~np.isnan(column[nearest_last])]
-        row[slots[known]] = column[known]
-    return values
+        raise OddmeterError(_describe_widest_gap(table.rows.sort("time"), step))
+    if ((times - phase) % step).any():
+        notes.append(f"Rows were moved to the nearest point of a {format_duration(step)} grid.")
+    values = np.full((len(table.labels), size), np.nan)
+    nearest_last = np.lexsort((times, -np.abs(exact - slots).round(6)))
+    cells = (groups.astype(np.intp) * len(table.values) * size + slots - first)[nearest_last]
+    for at, column in enumerate(table.values):
+        points = column.to_numpy()[nearest_last]
+        known = np.isfinite(points)
+        values.ravel()[at * size :][cells[known]] = points[known]
+    return values, phase + first * step, step
 
 
 def _usual_gap(beats: Floats) -> int:
@@ -59,38 +61,32 @@ def _usual_gap(beats: Floats) -> int:
     return int(usual) if abs(usual - gap) <= JITTER * usual else max(round(gap), 1)
 
 
-def _phase(beats: Floats, step: int) -> int:
-    """Seconds after each multiple of `step` that the rows gather at."""
-    if not np.ptp(beats % step):
-        return round(float(beats[0])) % step
-    centre = np.exp(2j * np.pi * (beats % step) / step).mean()
-    turns = float(np.angle(centre)) / (2 * np.pi)
-    return round(turns * step) % step if abs(centre) > 0.5 and abs(turns) > JITTER else 0
+def _phases(groups: Indices, times: Floats, step: int) -> Floats:
+    """Seconds from a multiple of `step` to where each group's rows gather: their circular mean, if clear."""
+    angles = 2 * np.pi * (times % step) / step
+    x, y = np.bincount(groups, np.cos(angles)), np.bincount(groups, np.sin(angles))
+    return np.where(2 * np.hypot(x, y) > np.bincount(groups), np.arctan2(y, x) / (2 * np.pi) * step, 0)
 
 
 def _refuse_contradictions(table: Table) -> None:
-    order = np.argsort(table.times, kind="stable")
-    repeats = np.diff(table.times[order]) == 0
-    rows = order[np.r_[repeats, False] | np.r_[False, repeats]]
-    for labels, column in zip(table.labels, table.values, strict=True):
-        known: Indices = rows[~np.isnan(column[rows])]
-        clashes = np.flatnonzero((np.diff(table.times[known]) == 0) & (np.diff(column[known]) != 0))
+    is_repeated = pl.struct("group", "time").is_duplicated()
+    repeats = table.rows.select(is_repeated).to_series().arg_true()
+    for at, column in enumerate(table.values if len(repeats) else []):
+        known = table.rows[repeats].with_columns(value=column[repeats]).filter(pl.col("value").is_finite())
+        clashes = known.unique(["group", "time", "value"], keep="first").filter(is_repeated).sort(pl.all())
         if len(clashes):
-            one, other = known[clashes[0] : clashes[0] + 2]
+            (group, time, line, value), (*_, other_line, other) = clashes.head(2).rows()
+            labels = table.labels[group * len(table.values) + at]
             raise OddmeterError(
-                f"lines {table.lines[one]} and {table.lines[other]} give {format_series(labels)} two values, "
-                f"{column[one]:.15g} and {column[other]:.15g}, at {utc_time(table.times[one])}. "
-                "Remove one. If the clocks went back then, pass --timezone; if the lines are of different "
-                "series, give each series its own column"
+                f"lines {line} and {other_line} give {format_series(labels)} two values, {value:.15g} and "
+                f"{other:.15g}, at {utc_time(time)}. Remove one. If the clocks went back then, pass "
+                "--timezone; if the lines are of different series, add a column that names them"
             )
 
 
-def _describe_widest_gap(table: Table, step: int) -> str:
-    order = np.argsort(table.times)
-    widest = np.diff(table.times[order]).argmax()
-    before, after = (
-        f"{utc_time(table.times[row])} (line {table.lines[row]})" for row in order[widest : widest + 2]
-    )
+def _describe_widest_gap(rows: pl.DataFrame, step: int) -> str:
+    widest = int(np.diff(rows["time"]).argmax())
+    before, after = (f"{utc_time(time)} (line {line})" for _, time, line in rows.slice(widest, 2).rows())
     return (
         f"at a step of {format_duration(step)} nearly every point would be missing. The widest gap is from "
         f"{before} to {after}. Correct the time that is wrong, or pass a longer --step"

@@ -2,82 +2,79 @@
 
 import csv
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from itertools import takewhile, zip_longest
+from typing import NamedTuple
 
 from oddmeter.errors import OddmeterError
-from oddmeter.sources.files.times import is_date, is_epoch
+from oddmeter.sources.files.times import is_date, is_time
 
 SEPARATORS = "\t;|,"  # the comma is last, as it also occurs inside dates and numbers
-TIME_HEADINGS = re.compile(r"(timestamp|date[ _]?time|time|date|ts|ds)(\s*[(\[].*)?", re.IGNORECASE)
+_TIME_HEADING = re.compile(r"(timestamp|date[ _]?time|_?time|date|ts|ds)(\s*[(\[].*)?", re.IGNORECASE)
 _OPEN_HEADING = re.compile(r'[^{]*\{\s*\w+\s*=\s*"[^}]*')
-_CLOCK = re.compile(r"\d\d?:\d\d.*")
 
 Row = list[str]
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     separator: str
     headings: Row
+    model: Row  # a row of data
     time_columns: list[int]  # one, or a date and a time of day
     lines_above_data: int
 
 
-def find_layout(head: Sequence[str]) -> Layout:
+def find_layout(head: list[str], notes: list[str]) -> Layout:
     """From the first lines of a file. Titles, comments and a row of units may come before the data."""
-    if not "".join(head).strip():
-        raise OddmeterError("the file is empty")
     tables = {separator: _rows(head, separator) for separator in SEPARATORS}
-    for named in (True, False):
-        for separator, rows in tables.items():
-            if layout := _layout(rows, separator, named):
-                return layout
-    raise OddmeterError(
-        "found no header with rows of data below it. Expected a time column (Unix seconds or milliseconds, "
-        'or dates such as 2024-03-01 14:05) and a column for each series, headed name{label="value"} or name'
-    )
+    timed = {key: [at for at, row in rows.items() if any(map(is_time, row))] for key, rows in tables.items()}
+    separator = max(timed, key=lambda each: len(timed[each]))
+    rows, data = tables[separator], timed[separator] or [-1]
+    model = rows.get(middle := data[len(data) // 2], [])
+    header, column = _header({at: row for at, row in rows.items() if at < middle}, model)
+    is_day = is_date(model[column]) and ":" not in model[column]
+    clocks = [at for at, cell in enumerate(model) if is_day and re.match(r"\d\d?:\d\d", cell)]
+    # A row whose time is mistyped is data too, so that it is reported and not skipped.
+    start = next(at for at, row in rows.items() if at > header and (at in data or _has_number(row)))
+    if header < 0:
+        notes.append("There is no header, so the columns are named by their numbers.")
+        columns = zip_longest(*(rows[at] for at in data))
+        rows[header] = [f"column_{at}" if any(cells) else "" for at, cells in enumerate(columns, 1)]
+    return Layout(separator, rows[header], model, [column, *clocks[:1]], start)
 
 
-def _rows(head: Sequence[str], separator: str) -> list[tuple[int, Row]]:
-    """Each row that has more than one cell, with the number of lines above it."""
-    reader, rows, above = csv.reader(head, delimiter=separator, skipinitialspace=True), [], 0
-    try:
-        for row in reader:
+def _header(above: dict[int, Row], model: Row) -> tuple[int, int]:
+    """The number of lines above the header, which is -1 if there is none, and the time column."""
+    columns = [at for at, cell in enumerate(model) if is_time(cell)]
+    for at, row in reversed(above.items()):
+        named = [each for each in columns if each < len(row) and _TIME_HEADING.fullmatch(row[each])]
+        if named and not any(map(is_date, row)):
+            return at, named[0]
+    # Under no telling heading, a large number is more likely a value.
+    if (column := next((at for at in columns if not at or is_date(model[at])), None)) is None:
+        raise OddmeterError(
+            "found no rows of data. Expected a time column (Unix seconds or milliseconds, or dates such as "
+            '2024-03-01 14:05) and a column for each series, headed name{label="value"} or name'
+        )
+    words = takewhile(lambda each: not any(map(is_time, each[1][column : column + 1])), above.items())
+    ranks = [(sum(map(bool, row)), not _has_number(row), at) for at, row in words if any(row[1:])]
+    return max(ranks)[-1] if ranks else -1, column
+
+
+def _has_number(row: Row) -> bool:
+    return any(cell[:1].isdigit() for cell in row)
+
+
+def _rows(head: list[str], separator: str) -> dict[int, Row]:
+    """Each row that has more than one cell, by the number of lines above it."""
+    reader, rows, above = csv.reader(head, delimiter=separator, skipinitialspace=True), {}, 0
+    with suppress(csv.Error):  # with the wrong separator, a long line is one cell that is past the size limit
+        for cells in reader:
+            row: Row = []
+            for cell in map(str.strip, cells):
+                # People type `up{a="1",b="2"}` without quotes around it, and later headings would shift.
+                row.append(row.pop() + separator + cell if row and _OPEN_HEADING.fullmatch(row[-1]) else cell)
             if len(row) > 1 and any(row):
-                rows.append((above, _rejoined(row, separator)))
+                rows[above] = row
             above = reader.line_num
-    except csv.Error:  # with the wrong separator, a long line is a single cell that is past the size limit
-        return []
     return rows
-
-
-def _rejoined(row: Row, separator: str) -> Row:
-    """People type `up{a="1",b="2"}` without quotes around it, and every later heading would shift."""
-    cells: Row = []
-    for cell in row:
-        if cells and _OPEN_HEADING.fullmatch(cells[-1]):
-            cells[-1] += separator + cell.strip()
-        else:
-            cells.append(cell.strip())
-    return cells
-
-
-def _layout(rows: list[tuple[int, Row]], separator: str, named: bool) -> Layout | None:
-    """The header is the last row of words above the first time. If `named`, it must name a time column."""
-    header: Row = []
-    columns: Sequence[int] = ()
-    data_starts = None
-    for above, row in rows:
-        if data_starts is None and any(cell[:1].isdigit() for cell in row):
-            data_starts = above  # so that a mistyped first time is reported, and not skipped
-        cells = {column: row[column] for column in columns if column < len(row)}
-        # In a column that has no telling heading, a large number is more likely a value.
-        timed = [at for at, cell in cells.items() if is_date(cell) or (is_epoch(cell) and (named or not at))]
-        if timed and not header[timed[0]][:1].isdigit():
-            clocks = [column for column, cell in cells.items() if _CLOCK.fullmatch(cell)]
-            return Layout(separator, header, [timed[0], *clocks[:1]], data_starts or above)
-        headed = [column for column, cell in enumerate(row) if TIME_HEADINGS.fullmatch(cell)]
-        if (headed or not named) and re.search(r"[^\W\d]", "".join(row)) and not any(map(is_date, row)):
-            header, columns, data_starts = row, headed or range(len(row)), None
-    return None

@@ -1,9 +1,8 @@
 """From a file to a frame."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, islice
+from itertools import compress
 from pathlib import Path
 
 import charset_normalizer
@@ -21,7 +20,6 @@ from oddmeter_models.block import Block, Mask, locate
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what Grafana and spreadsheets save
 SAMPLE_BYTES = 2**20  # looked at to tell the encoding
-HEAD_LINES = 50  # the data must start within these
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,12 @@ def read_file(
     path: Path, hints: Hints, step: int | None = None, join_on: Sequence[str] | None = None
 ) -> Contents:
     """Without `step`, it is that of the rows. An empty `join_on` joins on all labels but the name."""
+    notes: list[str] = []
     try:
-        return _arrange(_read_table(path, hints), step, join_on)
+        text = _text(path)
+        table = read_reply(text, notes) if is_json(text[:SAMPLE_BYTES]) else read_csv(text, hints, notes)
+        del text  # it is as large as the grid
+        return _arrange(table, step, join_on, notes)
     except OSError as error:
         raise OddmeterError(f"{path}: cannot read it: {error.strerror}") from None
     except UnicodeError:
@@ -45,28 +47,30 @@ def read_file(
         raise OddmeterError(f"{path}: {error}") from None
 
 
-def _read_table(path: Path, hints: Hints) -> Table:
-    with io.BufferedReader(io.FileIO(path), SAMPLE_BYTES) as file:
-        sample = file.peek()
-        whole_lines = sample if len(sample) < SAMPLE_BYTES else sample.rpartition(b"\n")[0]
-        guess = charset_normalizer.from_bytes(whole_lines, cp_isolation=ENCODINGS).best()
+def _text(path: Path) -> bytes:
+    """In UTF-8, with \\n for line ends."""
+    content = Path(path).read_bytes()
+    start = content[: content.rfind(b"\n", 0, SAMPLE_BYTES)] if len(content) > SAMPLE_BYTES else content
+    if not content.isascii() or b"\0" in start:
+        guess = charset_normalizer.from_bytes(start, cp_isolation=ENCODINGS).best()
         encoding = guess.encoding if guess and guess.encoding != "utf_8" else "utf_8_sig"
-        text = io.TextIOWrapper(file, encoding)
-        head = list(islice(text, HEAD_LINES))
-        start = "".join(head)
-        return read_reply(start + text.read()) if is_json(start) else read_csv(head, text, hints)
+        content = content.decode(encoding).encode()
+    if not content or content.isspace():
+        raise OddmeterError("the file is empty")
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
-def _arrange(table: Table, step: int | None, join_on: Sequence[str] | None) -> Contents:
-    marks = np.array([marks_incidents(labels) for labels in table.labels], bool)
-    if all(mark or np.isnan(column).all() for mark, column in zip(marks, table.values, strict=True)):
-        raise OddmeterError(" ".join(["no column holds a series of numbers.", *table.notes]))
-    keys = np.fromiter(map(key_of, table.labels), np.uint64)
+def _arrange(table: Table, step: int | None, join_on: Sequence[str] | None, notes: list[str]) -> Contents:
+    labels = table.labels
+    marks = np.array(list(map(marks_incidents, labels)), bool)
+    if marks.all() or not any(column.is_finite().any() for column in table.values):
+        raise OddmeterError(" ".join(["no column holds a series of numbers.", *notes]))
+    keys = np.fromiter(map(key_of, labels), np.uint64)
     if len(repeats := np.flatnonzero(locate(keys, keys) != np.arange(len(keys)))):
-        heading = format_heading(table.labels[repeats[0]])
+        heading = format_heading(labels[repeats[0]])
         raise OddmeterError(f"two columns are headed {heading}; give each its own name or labels")
-    values, start, step = on_grid(table, step)
-    columns = Frame(Block(keys, values[:, None], start, step), table.labels)
+    values, start, step = on_grid(table, step, notes)
+    columns = Frame(Block(keys, values[:, None], start, step), labels)
     frame = _taking(columns, ~marks) if marks.any() else columns
     features = {} if join_on is None else _by_name(frame)
     if join_on is not None:
@@ -76,7 +80,7 @@ def _arrange(table: Table, step: int | None, join_on: Sequence[str] | None) -> C
     if marks.any():
         incidents = _incidents(frame.labels, _taking(columns, marks))
         frame = replace(frame, block=replace(frame.block, incidents=incidents))
-    return Contents(frame, list(features), table.notes)
+    return Contents(frame, list(features), notes)
 
 
 def _taking(frame: Frame, wanted: Mask) -> Frame:

@@ -2,133 +2,100 @@
 
 import math
 import re
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from oddmeter.errors import OddmeterError
-from oddmeter.sources.files.table import Hints, Lines
-from oddmeter_models.block import Floats
+from oddmeter.sources.files.table import Hints, refuse
 
 SERIAL_DAYS = (25_569, 73_051)  # a spreadsheet's numbers for 1970 and 2100
 EPOCH_SECONDS = (1e8, 1e11)  # outside these years, 1973 to 5138, a number is in a finer unit or no time
-DAY = 86_400
 
-_DATED = (
-    r"^(?:[A-Za-z]{3,9},? +)??"  # a weekday
-    r"(?P<date>(?:\d{1,4}|[A-Za-z]{3,9})[-/. ]+(?:\d\d?|[A-Za-z]{3,9})[-/., ]+\d{1,4})"
-    r"(?:[Tt,\s]+(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?\s*(?P<half>[AaPp][Mm])?)?"
-    r"\s*(?P<zone>[Zz]|UTC|GMT)?\s*(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?: UTC)?$"
-)
-_DATE_FORMATS = {
-    "dmy": ("%d-%m-%y", "%d-%m-%Y"),
-    "mdy": ("%m-%d-%y", "%m-%d-%Y"),
-    None: ("%d-%B-%y", "%d-%B-%Y", "%B-%d-%Y", "%Y-%m-%d"),
+_PART = r"\d\d?|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = rf"(?i)^(?:[a-z]+,? +)??(\d{{4}}|{_PART})[-/. ]+({_PART})[-/., ]+(\d{{1,4}})(?:[T,\s]+(\d\d?:.*))?$"
+_DAYS = {
+    "dmy": ["%d-%m-%y", "%d-%m-%Y"],
+    "mdy": ["%m-%d-%y", "%m-%d-%Y"],
+    "plain": ["%d-%B-%y", "%d-%B-%Y", "%B-%d-%Y", "%Y-%m-%d"],
 }
-_ORDER_NAMES = {"dmy": "day first", "mdy": "month first"}
+_ZONE = r"(?i):.*(Z|UTC|GMT|[-+]\d)"
+_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p")
 
 
 def is_date(cell: str) -> bool:
-    return bool(re.match(_DATED, cell))
+    return bool(re.match(_DATE, cell))
 
 
-def is_epoch(cell: str) -> bool:
-    """Unix time in any unit, or a spreadsheet's count of days."""
-    if not re.fullmatch(r"\d+([.,]\d*)?([Ee]\+?\d+)?", cell):
-        return False
-    number = float(cell.replace(",", "."))
-    return number >= EPOCH_SECONDS[0] or SERIAL_DAYS[0] <= number < SERIAL_DAYS[1]
+def is_time(cell: str) -> bool:
+    number = float(cell.replace(",", ".")) if re.fullmatch(r"\d+([.,]\d*)?([Ee]\+?\d+)?", cell) else 0
+    return number >= EPOCH_SECONDS[0] or SERIAL_DAYS[0] <= number < SERIAL_DAYS[1] or is_date(cell)
 
 
-def parse_times(cells: pl.Series, lines: Lines, hints: Hints, notes: list[str]) -> Floats:
-    column = _Column(cells, lines, hints, notes)
-    return column.from_dates() if is_date(column.model) else column.from_numbers()
-
-
-class _Column:
-    def __init__(self, cells: pl.Series, lines: Lines, hints: Hints, notes: list[str]) -> None:
-        self.cells, self.lines, self.hints, self.notes = cells, lines, hints, notes
-        self.model: str = next((cell for cell in cells if is_date(cell) or is_epoch(cell)), cells[0])
-
-    def from_numbers(self) -> Floats:
-        numbers = self.cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        self._refuse(~numbers.is_finite().fill_null(False), f"is not a time like {self.model!r}")
-        typical = float(np.median(numbers.to_numpy()))
-        if typical < SERIAL_DAYS[1]:
-            self._refuse(~numbers.is_between(*SERIAL_DAYS), "is not a spreadsheet's date, as the others are")
-            return self._from_local(((numbers - SERIAL_DAYS[0]) * DAY).round())
-        per_second = 1000 ** max(math.floor(math.log(typical / EPOCH_SECONDS[0], 1000)), 0)
-        seconds = numbers / float(per_second)
-        self._refuse(~seconds.is_between(*EPOCH_SECONDS), "is not a Unix time in the unit of the others")
-        return seconds.to_numpy()
-
-    def from_dates(self) -> Floats:
-        parts = self.cells.str.extract_groups(_DATED).struct.unnest()
-        clock, offset, zoned = parts.select(_clock(), _offset(), pl.coalesce("zone", "sign").is_not_null())
-        local = self._days(parts["date"]) * float(DAY) + clock
-        self._refuse(local.is_null(), f"is not a time like {self.model!r}, or like 2024-03-01 14:05:00")
-        self._refuse(zoned != zoned[0], f"and {self.model!r} must both state an offset from UTC, or neither")
-        return (local - offset).to_numpy() if zoned[0] else self._from_local(local)
-
-    def _days(self, dates: pl.Series) -> pl.Series:
-        """Days since 1970. Of two readings of 01/02/2024, the wrong one scatters the rows over months."""
-        dates = dates.str.replace_all(r"[-/., ]+", "-")
-        if not re.fullmatch(r"\d\d?-\d\d?-\d+", dates.drop_nulls()[0]):
-            return _to_days(dates, _DATE_FORMATS[None])
-        if self.hints.date_order:
-            return _to_days(dates, _DATE_FORMATS[self.hints.date_order])
-        readings = {order: _to_days(dates, _DATE_FORMATS[order]) for order in _ORDER_NAMES}
-        faults = {order: (days.null_count(), days.diff().abs().sum()) for order, days in readings.items()}
-        if faults["dmy"] == faults["mdy"]:
-            fix = "may have the day or the month first. Pass --date-order dmy or --date-order mdy"
-            self._refuse(readings["dmy"].ne_missing(readings["mdy"]), fix)
-        order = min(faults, key=faults.__getitem__)
-        self.notes.append(f"Dates were read {_ORDER_NAMES[order]}; --date-order changes that.")
-        return readings[order]
-
-    def _from_local(self, local: pl.Series) -> Floats:
-        """The hour that the clocks repeat in autumn is told apart by the order of the rows."""
-        zone = self.hints.timezone
-        self.notes.append(f"Times state no offset, so they were read as {zone}; --timezone changes that.")
-        wall = (local * 1000).round().cast(pl.Int64).cast(pl.Datetime("ms"))
-        earlier, later = (
-            wall.dt.replace_time_zone(zone, ambiguous=which, non_existent="null").dt.epoch("ms") / 1000
-            for which in ("earliest", "latest")
+def parse_times(cells: pl.Series, lines: pl.Series, hints: Hints, notes: list[str]) -> tuple[pl.Series, bool]:
+    """Seconds, and whether they are those of a local clock."""
+    model, check = next(filter(is_time, cells)), partial(refuse, cells, lines)
+    unlike = "is not a time in a known form. Write all times alike, such as 2024-03-01 14:05:00+01:00"
+    if not is_date(model):
+        numbers = cells.str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
+        check(numbers.is_null(), unlike)
+        if (typical := float(np.median(numbers))) < SERIAL_DAYS[1]:
+            check(~numbers.is_between(*SERIAL_DAYS), "is not a spreadsheet's date, as the others are")
+            return ((numbers - SERIAL_DAYS[0]) * 86400).round(), True
+        seconds = numbers / 1000.0 ** max(math.log(typical / EPOCH_SECONDS[0], 1000) // 1, 0)
+        check(~seconds.is_between(*EPOCH_SECONDS), "is not a Unix time in the unit of the others")
+        return seconds, False
+    zoned = bool(re.search(_ZONE, model))
+    mixed = cells.str.contains(_DATE) & (cells.str.contains(_ZONE) != zoned)
+    check(mixed, f"and {model!r} must both state an offset from UTC, or neither")
+    text = cells.str.replace(_DATE, "$1-$2-$3|$4").str.replace(r"\|$", "|0:00").str.replace(",", ".")
+    text = text.str.replace(r"(?i)(UTC|GMT)?([-+][\d:]+)( UTC)?$", "$2").str.replace("(?i)Z|UTC|GMT", "+00")
+    orders: list[str] = [hints.date_order] if hints.date_order else ["dmy", "mdy"]
+    orders = orders if re.match(r"\d\d?-\d\d?-", text[cells.index_of(model) or 0]) else ["plain"]
+    readings = {order: _strptime(text, _DAYS[order], zoned) for order in orders}
+    # Of two readings of 01/02/2024, the wrong one scatters the rows over months.
+    faults = {
+        order: (each.null_count(), (each // 86400).diff().abs().sum()) for order, each in readings.items()
+    }
+    order = min(faults, key=faults.__getitem__)
+    if len(faults) > 1:
+        fix = "may have the day or the month first. Pass --date-order dmy or --date-order mdy"
+        check((readings["dmy"] != readings["mdy"]) & (faults["dmy"] == faults["mdy"]), fix)
+        notes.append(
+            f"Dates were read {'day' if order == 'dmy' else 'month'} first; --date-order changes that."
         )
-        self._refuse(earlier.is_null(), f"never came in {zone}, as the clocks went forward. Check --timezone")
-        direction = 1 if local[0] <= local[-1] else -1
-        first, second = (earlier, later)[::direction]
-        onward = local * direction
-        passed = (onward <= onward.cum_max().shift(1)).fill_null(False)
-        seconds = second.zip_with(passed, first)
-        if ((seconds * direction).diff() < 0).any():
-            fix = f"came twice in {zone}, and the rows are not in order. Export the times in UTC"
-            self._refuse(earlier != later, fix)
-        return seconds.to_numpy()
-
-    def _refuse(self, wrong: pl.Series, problem: str) -> None:
-        if wrong.any():
-            row = int(wrong.arg_true()[0])
-            raise OddmeterError(f"line {self.lines[row]}: {self.cells[row]!r} {problem}")
+    check(readings[order].is_null(), unlike)
+    return readings[order], not zoned
 
 
-def _clock() -> pl.Expr:
-    """Seconds since midnight."""
-    hour, half = _number("hour"), pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    return pl.when(hour <= 24).then(hour * 3600 + _number("minute") * 60 + _number("second"))
+def from_local(
+    cells: pl.Series, lines: pl.Series, local: pl.Series, series: pl.Series, zone: str, notes: list[str]
+) -> pl.Series:
+    """The hour that the clocks repeat in autumn is told apart by the order of each series' rows."""
+    notes.append(f"Times state no offset, so they were read as {zone}; --timezone changes that.")
+    clock = (local * 1000).round().cast(pl.Datetime("ms")).dt
+    earlier, later = (
+        clock.replace_time_zone(zone, ambiguous=which, non_existent="null").dt.epoch("ms") / 1000
+        for which in ("earliest", "latest")
+    )
+    refuse(
+        cells, lines, earlier.is_null(), f"never came in {zone}, as the clocks went forward. Check --timezone"
+    )
+    direction = 1 if local[0] <= local[-1] else -1
+    first, second = (earlier, later)[::direction]
+    rows, at = pl.DataFrame({"series": series, "at": local * direction}), pl.col("at")
+    passed = rows.select((at <= at.cum_max().shift()).over("series").fill_null(False)).to_series()
+    seconds = second.zip_with(passed, first)
+    if rows.with_columns(at=seconds * direction).select((at.diff().over("series") < 0).any()).item():
+        fix = f"came twice in {zone}, and the rows are not in order. Export the times in UTC"
+        refuse(cells, lines, earlier != later, fix)
+    return seconds
 
 
-def _offset() -> pl.Expr:
-    """Seconds ahead of UTC."""
-    size = _number("hours") * 3600 + _number("minutes") * 60
-    return pl.when(pl.col("sign") == "-").then(-size).otherwise(size)
-
-
-def _number(part: str) -> pl.Expr:
-    return pl.col(part).str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
-
-
-def _to_days(dates: pl.Series, formats: tuple[str, ...]) -> pl.Series:
-    readings = (pl.lit(dates).str.to_date(each, strict=False) for each in formats)
-    return pl.select(pl.coalesce(readings).cast(pl.Int64)).to_series()
+def _strptime(text: pl.Series, days: list[str], zoned: bool) -> pl.Series:
+    formats = (f"{day}|{clock}{' %#z' * zoned}" for day in days for clock in _CLOCKS)
+    distinct = text.unique()
+    parsable = pl.lit(distinct.str.replace(r"\|24:", "|23:"))  # ISO 8601 may end a day with 24:00
+    moments = pl.select(pl.coalesce(parsable.str.to_datetime(each, strict=False) for each in formats))
+    seconds = moments.to_series().dt.epoch("us") / 1e6 + distinct.str.count_matches(r"\|24:") * 3600
+    return text.replace_strict(distinct, seconds)
