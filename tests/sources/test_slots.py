@@ -10,6 +10,7 @@ from oddmeter.config.load import build
 from oddmeter.config.schema import Watch
 from oddmeter.errors import OddmeterError
 from oddmeter.sources.prometheus import PrometheusSource
+from tests.service import live
 from tests.sources.reading import open_client, past, read
 from tests.support import faults
 from tests.support.waiting import until
@@ -83,3 +84,18 @@ def test_watches_take_turns_at_a_single_slot(prometheus, proxy, keep_reading, un
     until(lambda: hanging(proxy))
     client.query_range("vector(1)", 0, 0, 60, "good")
     assert len(hanging(proxy)) <= 3
+
+
+def test_a_running_exporter_trains_and_scores_beside_16_hanging_partitions(
+    prometheus, proxy, start_exporter, unique
+):
+    live.seed(prometheus, unique)
+    bad = {"name": "bad", "query": "stuck{$partition}", "partition": {"by": "pod", "count": 16}}
+    exporter = start_exporter(live.config(proxy.url, bad, unique))
+    live.await_state(exporter, "scoring", watch=unique)
+    began = time.monotonic()
+    for _ in range(3):
+        live.await_tick(exporter, unique)
+    assert time.monotonic() - began < 20  # a query hangs for 60 s
+    assert hanging(proxy)
+    assert "scoring" not in live.states(exporter, watch="bad")
