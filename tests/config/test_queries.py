@@ -27,6 +27,8 @@ def short(text):
         ("x{service='${service:raw}'}", "Grafana variable ${service:raw}"),
         ('x{pod=~"web$suffix.*"}', "Grafana variable $suffix"),
         ('x{env!="prod-$env"}', "Grafana variable $env"),
+        ('x{job="api$env"}', "Grafana variable $env"),
+        ('x{job="api_$Env"}', "Grafana variable $Env"),
         ('x{job=~"[[job]]"}', "Grafana variable [[job]]"),
         ('x{partition="$partition"}', "Grafana variable $partition"),
         ('label_replace(x, "a", "$dc", "b", "(.*)")', "Grafana variable $dc"),

@@ -17,7 +17,7 @@ _OVERRIDE = "set `check_query: false`"
 _VARIABLE = r"\$\{[a-zA-Z_][^}]*\}|\[\[\w+(?::\w+)?\]\]"
 _VARIABLE_IN_SYNTAX = re.compile(rf"{_VARIABLE}|\$\w+")
 _VARIABLE_IN_REGEX = re.compile(rf"(?<!\\)(?:{_VARIABLE}|\$[a-zA-Z_]\w*)(?!\])")
-_VARIABLE_IN_TEXT = re.compile(rf"{_VARIABLE}|(?<![\w$])\$[a-zA-Z_]\w*")  # not Java's Outer$Inner
+_VARIABLE_IN_TEXT = re.compile(rf"{_VARIABLE}|(?<!\$)(?:\$[a-z_]|(?<![^\W_])\$[A-Z])\w*")  # not Outer$Inner
 _STRING_IN_PLACE = re.compile(rf"(?P<regex>[=!]~\s*)?(?P<string>{STRING})|{STRING_OR_COMMENT}")
 
 # oddmeter reads history in long ranges, and then a step at a time. The last two lines are MetricsQL's.
