@@ -73,6 +73,7 @@ def test_the_message_gives_the_place_and_the_fix(line, words):
         prometheus("") + "grafana: {url: 'http://g', token:qzx}",
         prometheus("") + "remote_write: {url: 'http://w', external_labels: {password:qzx}}",
         prometheus("") + "defaults: {password:qzx}",
+        prometheus("") + "storage: {password: a,qzx}",
         prometheus("<<: *a").replace("watches", "x-a: &a {authorization: {credentials:qzx}}\nwatches"),
     ],
 )

@@ -73,7 +73,7 @@ def _problem(error: ErrorDetails, model: type[BaseModel]) -> Problem:
     private = _is_private(model, at)
     match error["type"]:
         case "extra_forbidden":
-            private = private or not re.fullmatch(r"[\w.-]+", str(at[-1]))
+            private = private or given is None or not re.fullmatch(r"[\w.-]+", str(at[-1]))
             keys = _keys(model, at[:-1])
             split = private and given is None
             text = f"unknown key; {f'{_SPLIT}; {_choose(keys)}' if split else _suggest(str(at[-1]), keys)}"
