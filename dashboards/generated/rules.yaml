@@ -60,6 +60,13 @@ groups:
         expr: floor(time() - max by (watch) (oddmeter:watch_state_since:timestamp_seconds{state="no_data"})) > 3 * max by (watch) (oddmeter_watch_step_seconds)
         for: 2m
         keep_firing_for: 10m
+      - alert: OddmeterWatchBlind
+        labels: {severity: warning}
+        annotations:
+          summary: "Watch {{ $labels.watch }} is blinded by gaps in scrapes"
+          description: "Gaps in Prometheus's own scrapes have left its series unscored for {{ $value }} of the last 30 minutes."
+          runbook_url: "docs/alerts.md#oddmeterwatchblind"
+        expr: sum_over_time(max by (watch) (oddmeter_watch_state{state="blind"})[30m:1m]) > 20
       - alert: OddmeterFeatureNoData
         labels: {severity: warning}
         annotations:

@@ -40,7 +40,7 @@ groups:
           summary: "oddmeter keeps restarting"
           description: "{{ $labels.instance }} has restarted {{ $value }} times in an hour, and may never finish a fit."
           dashboard_url: "http://localhost:3000/d/oddmeter-health"
-          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=114"
+          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=115"
         expr: |-
           max by (job, instance) (changes(process_start_time_seconds[1h])) > 3
           and on (job, instance) last_over_time(oddmeter_build_info[1h])
@@ -65,13 +65,21 @@ groups:
         expr: floor(time() - max by (watch) (oddmeter:watch_state_since:timestamp_seconds{state="no_data"})) > 3 * max by (watch) (oddmeter_watch_step_seconds)
         for: 2m
         keep_firing_for: 10m
+      - alert: OddmeterWatchBlind
+        labels: {severity: warning}
+        annotations:
+          summary: "Watch {{ $labels.watch }} is blinded by gaps in scrapes"
+          description: "Gaps in Prometheus's own scrapes have left its series unscored for {{ $value }} of the last 30 minutes."
+          dashboard_url: "http://localhost:3000/d/oddmeter-health"
+          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=106"
+        expr: sum_over_time(max by (watch) (oddmeter_watch_state{state="blind"})[30m:1m]) > 20
       - alert: OddmeterFeatureNoData
         labels: {severity: warning}
         annotations:
           summary: "Watch {{ $labels.watch }} lacks its feature {{ $labels.feature }}"
           description: "That query has returned nothing for half an hour, so only the other features are scored."
           dashboard_url: "http://localhost:3000/d/oddmeter-health"
-          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=113"
+          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=114"
         expr: |-
           min by (watch, feature) (oddmeter_watch_feature_absent) == 1
           unless on (watch) min by (watch) (oddmeter_watch_feature_absent) == 1
@@ -82,7 +90,7 @@ groups:
           summary: "Watch {{ $labels.watch }} still has no model"
           description: "It has waited {{ humanizeDuration $value }} for its first model, and meanwhile finds only gross anomalies, or none."
           dashboard_url: "http://localhost:3000/d/oddmeter-health"
-          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=106"
+          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=107"
         expr: floor(time() - max by (watch) (oddmeter:watch_state_since:timestamp_seconds{state="training"})) > 720 * max by (watch) (oddmeter_watch_step_seconds) + 3600
         for: 2m
       - alert: OddmeterTrainingFailing
@@ -91,7 +99,7 @@ groups:
           summary: "Watch {{ $labels.watch }} cannot be trained"
           description: "Failed fits in a row: {{ $value }}. Its last model, if it has one, stays in use."
           dashboard_url: "http://localhost:3000/d/oddmeter-health"
-          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=107"
+          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=108"
         expr: max by (watch) (oddmeter_watch_training_failures) > 0
         for: 15m
       - alert: OddmeterSeriesCapReached
@@ -100,7 +108,7 @@ groups:
           summary: "Watch {{ $labels.watch }} has reached max_series"
           description: "{{ printf \"%.0f\" $value }} series are refused, and not scored."
           dashboard_url: "http://localhost:3000/d/oddmeter-health"
-          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=108"
+          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=109"
         expr: sum by (watch) (max by (watch, partition) (oddmeter_watch_series{state="refused"})) > 0
         for: 5m
       - alert: OddmeterStateNotSaved
@@ -109,7 +117,7 @@ groups:
           summary: "Watch {{ $labels.watch }} cannot save its state"
           description: "Scoring goes on, but a restart would lose what it has learnt since its last save."
           dashboard_url: "http://localhost:3000/d/oddmeter-health"
-          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=109"
+          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=110"
         expr: sum by (watch) (increase(oddmeter_watch_errors_total{stage="save"}[30m])) > 0
         for: 2m
       - alert: OddmeterWritesDropped
@@ -118,7 +126,7 @@ groups:
           summary: "oddmeter is dropping remote writes"
           description: "About {{ printf \"%.0f\" $value }} samples were lost in 30 minutes, and the alerts that they would have raised."
           dashboard_url: "http://localhost:3000/d/oddmeter-health"
-          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=110"
+          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=111"
         expr: sum by (job) (increase(oddmeter_remote_write_samples_dropped_total[30m])) > 0
         for: 2m
       - alert: OddmeterReloadFailed
@@ -127,7 +135,7 @@ groups:
           summary: "oddmeter refused its new configuration"
           description: "It runs on the old one, and would not survive a restart."
           dashboard_url: "http://localhost:3000/d/oddmeter-health"
-          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=111"
+          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=112"
         expr: min by (job) (oddmeter_config_last_reload_successful) == 0
         for: 5m
       - alert: OddmeterGrafanaFailing
@@ -136,7 +144,7 @@ groups:
           summary: "oddmeter cannot use Grafana"
           description: "Scoring goes on, but annotations are neither read nor written."
           dashboard_url: "http://localhost:3000/d/oddmeter-health"
-          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=112"
+          runbook_url: "http://localhost:3000/d/oddmeter-health?viewPanel=113"
         expr: sum by (job) (increase(oddmeter_grafana_errors_total[15m])) > 0
         for: 30m
   - name: oddmeter-anomalies-7s-0

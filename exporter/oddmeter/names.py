@@ -40,8 +40,8 @@ WATCH_MODEL_AGE = "oddmeter_watch_model_age_seconds"
 WATCH_TRAINING_FAILURES = "oddmeter_watch_training_failures"
 WATCH_SAMPLES_READ = "oddmeter_watch_samples_read_total"
 
-WATCH_STATES = ("starting", "training", "scoring", "no_data", "failing")
-SERIES_STATES = ("scored", "young", "warming", "absent", "refused")
+WATCH_STATES = ("starting", "training", "scoring", "blind", "no_data", "failing")
+SERIES_STATES = ("scored", "young", "warming", "absent", "blind", "refused")
 STAGES = ("query", "score", "train", "save")
 
 # For the process.

@@ -20,6 +20,7 @@ class Block:
     start: int  # Unix seconds of the first point
     step: int  # seconds
     incidents: Mask | None = None  # [entity, time], points that fitting must not learn from
+    blind: Mask | None = None  # [entity, time], NaN because nobody was looking, and so never a zero
 
     @property
     def size(self) -> int:
@@ -35,18 +36,23 @@ class Block:
         return np.arange(self.start, self.end, self.step, dtype=np.int64)
 
     def take(self, rows: Indices) -> Self:
-        incidents = None if self.incidents is None else self.incidents[rows]
-        return replace(self, keys=self.keys[rows], values=self.values[rows], incidents=incidents)
+        return replace(self._masks_at(rows), keys=self.keys[rows], values=self.values[rows])
 
     def between(self, start: int, end: int) -> Self:
         """The points at `start` and later, but before `end`."""
         first, last = (min(max(-((self.start - time) // self.step), 0), self.size) for time in (start, end))
-        return replace(
-            self,
-            values=self.values[:, :, first:last],
-            start=self.start + first * self.step,
-            incidents=None if self.incidents is None else self.incidents[:, first:last],
-        )
+        kept = self._masks_at(np.s_[:, first:last])
+        return replace(kept, values=self.values[:, :, first:last], start=self.start + first * self.step)
+
+    def blinded(self, blind: Mask | None) -> Self:
+        """Without the points of `blind` [entity, time]."""
+        if blind is None:
+            return self
+        return replace(self, values=np.where(blind[:, None], np.nan, self.values), blind=blind)
+
+    def _masks_at(self, index: Any) -> Self:
+        incidents, blind = (None if mask is None else mask[index] for mask in (self.incidents, self.blind))
+        return replace(self, incidents=incidents, blind=blind)
 
 
 class History(Protocol):
@@ -62,13 +68,16 @@ class History(Protocol):
         """The whole time range of `keys[rows]`, for ascending `rows`."""
 
 
-def zero_filled(values: Floats, begun: Mask | bool = False) -> Floats:
+def zero_filled(block: Block, begun: Mask | bool = False) -> Floats:
     """`missing: zero`: NaN becomes 0 from each entity's first point on, or throughout if it has `begun`.
 
     `begun` is [entity, 1, 1].
     """
-    present = ~np.isnan(values).all(axis=1, keepdims=True)
-    return np.where((np.logical_or.accumulate(present, axis=2) | begun) & np.isnan(values), 0, values)
+    missing = np.isnan(block.values)
+    is_zero = (np.logical_or.accumulate(~missing.all(axis=1, keepdims=True), axis=2) | begun) & missing
+    if block.blind is not None:
+        is_zero &= ~block.blind[:, None]
+    return np.where(is_zero, 0, block.values)
 
 
 def locate(keys: Keys, among: Keys) -> Indices:

@@ -87,7 +87,7 @@ class _Learnable:
         block = self.history.take(rows)
         values = block.values
         if self.recipe.missing == "zero":
-            values = zero_filled(values)
+            values = zero_filled(block)
         if block.incidents is not None:
             values = np.where(block.incidents[:, None], np.nan, values)
         return replace(block, values=values)

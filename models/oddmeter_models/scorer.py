@@ -120,7 +120,7 @@ class Scorer:
     def _advance(self, block: Block, rows: Indices) -> Window:
         columns, values = self._table.columns, block.values
         if self._recipe.missing == "zero":
-            values = zero_filled(values, columns["begun"][rows, None, None])
+            values = zero_filled(block, columns["begun"][rows, None, None])
             columns["begun"][rows] |= ~np.isnan(block.values).all(axis=(1, 2))
         skipped = (block.start - columns["until"][rows]) // block.step
         if (skipped < 0).any():

@@ -68,6 +68,13 @@ CASES = {
         "The data of watch w has vanished",
         "Its query has returned nothing for 6m 0s.",
     ),
+    "OddmeterWatchBlind": (
+        [watch("state", "0x9 1x6 0 1x6 0 1x60", state="blind")],  # a crash loop
+        31,
+        WATCH,
+        "Watch w is blinded by gaps in scrapes",
+        "Gaps in Prometheus's own scrapes have left its series unscored for 21 of the last 30 minutes.",
+    ),
     "OddmeterFeatureNoData": (
         [
             watch("feature_absent", "0x90", feature="cpu"),

@@ -49,7 +49,7 @@ def scored_of(labels, score, start=0, step=60, features=1, absent=False, cluster
 
 def scoring(watch, latest, **fields):
     now = time.time()
-    series = {"scored": len(latest.keys), "young": 0, "warming": 0, "absent": 0, "refused": 0}
+    series = {"scored": len(latest.keys), "young": 0, "warming": 0, "absent": 0, "blind": 0, "refused": 0}
     usual = {"state": "scoring", "last_success": now, "trained_at": now - 7500, "series": series}
     return WatchStatus(watch, now - 9000, latest=latest, **usual | fields)
 

@@ -33,7 +33,8 @@ def build() -> Dashboard:
     worst = f"topk({MOST_LINES}, max_over_time({_SCORES}[$__range] @ end()) > 1)"
     state = f'{names.WATCH_STATE}{{{WATCHED}, {names.STATE}="%s"}}'
     # One empty partition is no fault.
-    faulty = f"max by ({WATCH}) ({state % 'failing'}) == 1 or min by ({WATCH}) ({state % 'no_data'}) == 1"
+    either = (f"max by ({WATCH}) ({state % each}) == 1" for each in ("failing", "blind"))
+    faulty = f"{' or '.join(either)} or min by ({WATCH}) ({state % 'no_data'}) == 1"
     panels = [
         number(
             "Anomalous now",
@@ -49,7 +50,7 @@ def build() -> Dashboard:
         ),
         number(
             "Watches not scoring",
-            "Watches that fail or have no data. The health dashboard has more.",
+            "Watches that fail, are blind or have no data. The health dashboard has more.",
             f"count({faulty}) or 0 * count({names.WATCH_INFO}{{{WATCHED}}})",
             alarm=1,
         ),

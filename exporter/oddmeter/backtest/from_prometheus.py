@@ -1,6 +1,7 @@
 """A backtest of a watch's series, or of a sample of them, read from Prometheus."""
 
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,9 +11,10 @@ from oddmeter.backtest.narrowing import narrowed, pick
 from oddmeter.config.durations import format_duration
 from oddmeter.config.schema import Prometheus, Watch
 from oddmeter.errors import OddmeterError
-from oddmeter.frame import Frame, Labels, Source
+from oddmeter.frame import Frame, Gap, Labels, Source
 from oddmeter.sources.client import Client
 from oddmeter.sources.errors import BadQuery, despite_timeouts
+from oddmeter.sources.gaps import scrape_gaps
 from oddmeter.sources.prometheus import PrometheusSource
 from oddmeter.training.train import window_start
 from oddmeter_models.block import Block, Floats
@@ -30,39 +32,41 @@ def dataset_from_prometheus(
     """To be scored from `start` until before `end`, with at most `sample` series."""
     times = range(window_start(watch, start), end, watch.step)
     with closing(Client(prometheus)) as client:
-        source, series, thinning = _narrowed_source(client, watch, times, sample)
-        kept, seen = _read(source, times, series * len(watch.features), sample, progress)
+        sampled, series, thinning = _sampled(client, watch, times, sample)
+        source = PrometheusSource(client, sampled, gaps=scrape_gaps(client))
+        kept, seen, gaps = _read(source, times, series * len(watch.features), sample, progress)
     if not kept:
         raise OddmeterError(
             f"there are no series on {prometheus.display_url} in the "
             f"{format_duration(len(times) * watch.step)} that were read; check the query, and --end"
         )
-    frame, population, notes = _trimmed(kept, times, watch), round(seen * thinning), []
+    frame, population, notes = replace(_trimmed(kept, times, watch), gaps=gaps), round(seen * thinning), []
     if population > len(kept):
         notes.append(
             f"This is a sample of {len(kept):,} of about {population:,} series, and pages a week are "
             "scaled up to all of them. --sample sets its size."
         )
     start = start_within(frame.block, watch, notes, end - start)
+    if blind := sum(any(gap.start <= at < gap.end for gap in gaps) for at in range(start, end, watch.step)):
+        notes.append(f"Gaps in Prometheus's own scrapes left {format_duration(blind * watch.step)} unscored.")
     return Dataset(watch, frame, start, prometheus, population, notes)
 
 
-def _narrowed_source(client: Client, watch: Watch, times: range, sample: int) -> tuple[Source, int, float]:
-    """The source to read, about how many series it has, and how many times fewer than the watch that is."""
-    source = PrometheusSource(client, watch)
-    everyone = _probe(source, times)
+def _sampled(client: Client, watch: Watch, times: range, sample: int) -> tuple[Watch, int, float]:
+    """The watch to read, about how many series it has, and how many times fewer than all that is."""
+    everyone = _probe(PrometheusSource(client, watch), times)
     if len(everyone) > sample:
         label, values = pick([labels for labels, _ in everyone.values()], sample)
         wanted = {key: row for key, (labels, row) in everyone.items() if labels.get(label, "") in values}
-        fewer = PrometheusSource(client, narrowed(watch, label, values))
+        fewer = narrowed(watch, label, values)
         with suppress(BadQuery):
-            found = _probe(fewer, times)
+            found = _probe(PrometheusSource(client, fewer), times)
             if found.keys() == wanted.keys() and all(
                 np.allclose(found[key][1], row, rtol=1e-9, atol=0, equal_nan=True)
                 for key, row in wanted.items()
             ):
                 return fewer, len(found), len(everyone) / len(found)
-    return source, len(everyone), 1.0
+    return watch, len(everyone), 1.0
 
 
 def _probe(source: Source, times: range) -> _Series:
@@ -73,20 +77,24 @@ def _probe(source: Source, times: range) -> _Series:
     return found
 
 
-def _read(source: Source, times: range, width: int, sample: int, progress: Progress) -> tuple[_Series, int]:
-    """The series with the lowest keys, which are hashes, and how many series there were."""
+def _read(
+    source: Source, times: range, width: int, sample: int, progress: Progress
+) -> tuple[_Series, int, list[Gap]]:
+    """The series with the lowest keys, which are hashes, how many series there were, and the gaps."""
     kept: _Series = {}
+    gaps: list[Gap] = []
     seen = np.empty(0, np.uint64)
     steps = min(READ_POINTS // max(width, 1) + 1, LONGEST_READ)
     for first in range(0, len(times), steps):
         progress("Reading", first / len(times))
         part = times[first : first + steps]
         frame = despite_timeouts(partial(source.read, part.start, part.stop))
+        gaps += frame.gaps
         seen = np.union1d(seen, frame.block.keys)
         highest = int(seen[:sample].max(initial=0))
         kept = {key: series for key, series in kept.items() if key <= highest}
         _collect(kept, frame, np.flatnonzero(frame.block.keys <= highest).tolist(), first, len(times))
-    return kept, len(seen)
+    return kept, len(seen), gaps
 
 
 def _collect(into: _Series, frame: Frame, rows: range | list[int], column: int, size: int) -> None:

@@ -23,4 +23,4 @@ class Recording:
             values = np.pad(values, [(0, 0), (0, 0), margins], constant_values=np.nan)
         incidents = None if held.incidents is None else np.pad(held.incidents[rows], [(0, 0), margins])
         block = Block(held.keys[rows], values, start, held.step, incidents)
-        return Frame(block, [self.frame.labels[row] for row in rows.tolist()])
+        return Frame(block, [self.frame.labels[row] for row in rows.tolist()], self.frame.gaps)

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
+from oddmeter import promql
 from oddmeter.config.auth import (
     Authorization,
     BasicAuth,
@@ -16,7 +17,8 @@ from oddmeter.config.auth import (
     at_most_one,
 )
 from oddmeter.config.logins import AzureAd, GoogleIam, OAuth2, SigV4
-from oddmeter.config.values import ConfigPath, Duration, LabelName, Period, Several, Size
+from oddmeter.config.values import ConfigPath, Duration, LabelName, Period, Several, Size, Text
+from oddmeter.config.watch_parts import SourceLabel
 from oddmeter_models.options import Options
 
 
@@ -89,6 +91,18 @@ class Prometheus(Endpoint):
     """The largest reply to accept. A range whose reply is larger is read in parts."""
     compression: bool = False
     """Ask for gzip. Replies shrink about threefold, but cost Prometheus up to ten times the CPU."""
+    find_gaps: bool = True
+    """Look for gaps in Prometheus's own scrapes, and leave the points that they touch unscored."""
+    heartbeat: Text = "up"
+    """The selector by which they are found. It has a sample at every scrape, even a failed one."""
+    server_labels: Several[SourceLabel] = ("cluster", "prometheus")
+    """The labels that tell apart the Prometheus servers behind `url`, each of which has its own gaps."""
+
+    @field_validator("heartbeat")
+    @classmethod
+    def _is_selector(cls, heartbeat: str) -> str:
+        promql.label_filter(heartbeat)
+        return heartbeat
 
     @field_validator("url")
     @classmethod

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from oddmeter.config.schema import Watch
-from oddmeter.frame import Frame, Labels, Source
+from oddmeter.frame import Frame, Labels, Source, blind_points
 from oddmeter.pipeline.model import Model, Span
 from oddmeter.pipeline.roster import Roster, Times, first_times
 from oddmeter.pipeline.scored import Scored
@@ -107,12 +107,17 @@ class Pipeline:
         roster = self.roster.including(frame, self.watch.max_series)
         self.refused = int((locate(frame.block.keys, roster.keys) < 0).sum())
         block = roster.align(frame.block)
+        block = block.blinded(blind_points(frame.gaps, roster.labels, block))
         scores = self._scorer.score(block, self.watch.policy)
         first_scored = np.minimum(roster.first_scored, first_times(~np.isnan(scores.score), block))
-        self.roster = replace(roster, first_scored=first_scored)
+        self.roster = replace(roster, first_scored=first_scored).excusing(block)
         absent = np.isnan(scores.value).all(axis=1) & (block.times > first_scored[:, None])
+        if block.blind is not None:
+            absent &= ~block.blind
         clusters = self._scorer.clusters(roster.keys)
-        return Scored(roster.keys, roster.labels, block.start, block.step, scores, absent, clusters)
+        return Scored(
+            roster.keys, roster.labels, block.start, block.step, scores, absent, clusters, block.blind
+        )
 
     def _block_end(self) -> int:
         """A block stops at the next eviction, so that evictions do not depend on how time is split."""

@@ -68,6 +68,13 @@ class Roster:
             np.concatenate([self.first_scored, np.full(len(keys), NEVER)])[order],
         )
 
+    def excusing(self, block: Block) -> Self:
+        """The blind points of an aligned block do not count towards forgetting an entity."""
+        if block.blind is None:
+            return self
+        unseen = block.blind & (block.times > self.last_seen[:, None])
+        return replace(self, last_seen=self.last_seen + unseen.sum(axis=1) * block.step)
+
     def only(self, kept: Mask) -> Self:
         labels = list(compress(self.labels, kept.tolist()))
         times = (self.first_seen, self.last_seen, self.first_scored)

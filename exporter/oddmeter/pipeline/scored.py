@@ -28,6 +28,7 @@ class Scored:
     scores: Scores
     absent: Mask  # [entity, time]; scored before, and without a point here
     clusters: Indices  # [entity]; the ROCKA cluster, or -1
+    blind: Mask | None = None  # [entity, time]; unscored for a gap in Prometheus's scrapes
 
     @property
     def end(self) -> int:
@@ -47,7 +48,9 @@ class Scored:
         by_detector = {name: score[:, kept].copy() for name, score in self.scores.by_detector.items()}
         scores = replace(self.scores, by_detector=by_detector, **arrays)
         absent = self.absent[:, kept].copy()
-        return replace(self, start=self.start + kept.start * self.step, scores=scores, absent=absent)
+        blind = None if self.blind is None else self.blind[:, kept].copy()
+        start = self.start + kept.start * self.step
+        return replace(self, start=start, scores=scores, absent=absent, blind=blind)
 
     def since(self, start: int) -> Self:
         return self.between(start, self.end)

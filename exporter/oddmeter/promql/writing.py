@@ -26,6 +26,7 @@ _NO_SELECTOR = (
 _SELECTOR = re.compile(
     rf"{_NO_SELECTOR}|\{{(?P<matchers>(?:{STRING}|[^}}\"'`])*)\}}|(?P<name>[a-z_:][\w:]*)", re.IGNORECASE
 )
+_RANGE_FOLLOWS = re.compile(r"\s*\[")
 
 
 def quote(text: str) -> str:
@@ -84,6 +85,13 @@ def fill_intervals(query: str, step: int) -> str:
         return str(1000 * seconds) if token["ms"] else f"{seconds}s"
 
     return _INTERVAL.sub(fill, query)
+
+
+def has_instant_selector(query: str) -> bool:
+    """Whether some selector has no range."""
+    syntax = syntax_of(query)
+    selectors = (token for token in _SELECTOR.finditer(syntax) if token.lastgroup)
+    return not all(_RANGE_FOLLOWS.match(syntax, token.end()) for token in selectors)
 
 
 def add_matcher(query: str, matcher: str) -> str:

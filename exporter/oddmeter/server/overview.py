@@ -11,7 +11,7 @@ from oddmeter.status import Status, WatchStatus
 
 _SHOWN_PER_WATCH = 10  # so that one fleet-wide incident does not hide the other watches
 _SHOWN = 50
-_WORST_FIRST = ("failing", "no_data", "starting", "training", "scoring")
+_WORST_FIRST = ("failing", "no_data", "blind", "starting", "training", "scoring")
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,10 @@ def summarise(status: Status) -> Overview:
 
 def _is_faulty(status: WatchStatus) -> bool:
     incomplete = status.absent_features and status.state != "no_data"
-    return bool(status.problem or status.series["refused"] or incomplete) or status.state == "failing"
+    return bool(status.problem or status.series["refused"] or incomplete) or status.state in (
+        "failing",
+        "blind",
+    )
 
 
 def _anomaly(status: WatchStatus, latest: Scored, row: int) -> Anomaly:

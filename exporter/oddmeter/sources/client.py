@@ -53,6 +53,7 @@ class Client(PrometheusConnect):  # type: ignore[misc]
     """
 
     def __init__(self, settings: Prometheus) -> None:
+        self.settings = settings
         self.http = Session(settings, settings.max_response_size)
         self.http.headers["Accept-Encoding"] = "gzip" if settings.compression else "identity"
         super().__init__(self.http.url, session=self.http)
@@ -65,6 +66,11 @@ class Client(PrometheusConnect):  # type: ignore[misc]
     def query_range(self, query: str, first: int, last: int, step: int, watch: str = "") -> list[Series]:
         form = {"query": query, "start": first, "end": last, "step": step}
         return self._ask(Matrix, "query_range", form, watch).result or []
+
+    def raw_samples(self, selector: str, first: int, last: int, watch: str = "") -> list[Series]:
+        """With the times at which they were scraped."""
+        form = {"query": f"{selector}[{last - first}s]", "time": last}
+        return self._ask(Matrix, "query", form, watch).result or []
 
     def label_values(self, label: str, first: int, last: int, watch: str = "") -> tuple[str, ...]:
         values: Any = tuple[str, ...] | None

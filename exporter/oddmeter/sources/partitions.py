@@ -1,6 +1,5 @@
 """One partition of a watch: the values of a label that hash to it."""
 
-import re
 import threading
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
@@ -8,20 +7,14 @@ from functools import lru_cache
 from weakref import WeakValueDictionary
 
 from oddmeter import promql
-from oddmeter.config.durations import parse_duration
 from oddmeter.config.schema import Partition, Watch
 from oddmeter.frame import Labels
 from oddmeter.hashing import hash_text
 from oddmeter.sources.client import Client
 from oddmeter.sources.errors import BadQuery, NotOffered, Refused, TooExpensive
+from oddmeter.sources.lookback import reach
 from oddmeter.sources.ranges import RangeReader
 
-_LOOKBACK = 3600  # seconds that a sample stays visible to a query; ample for Prometheus's 5m
-# Neither group matches where the duration is worked out, as in [5m*2].
-_RANGE_OR_OFFSET = re.compile(
-    r"\[\s*(?:(?P<range>(?:\d+[ywdhms])+)\s*(?=[\]:]))?|\boffset\b\s*(?P<offset>(?:\d+[ywdhms])+\b)?",
-    re.IGNORECASE,
-)
 _LISTED_STEPS = 720  # read at once to list the values: fewer queries against less memory
 _RANGES_REMEMBERED = 4  # partitions that are catching up are not all at the same point
 
@@ -42,9 +35,11 @@ class _Matchers:
         self.everything = f'{spelt}=~"(?s).*"'
         whole = (promql.fill_partition(query, self.everything) for query in queries)
         # The line break ends any comment.
-        self._listings = [(RangeReader(client, watch), f"count by ({spelt}) ({each}\n)") for each in whole]
+        self._listings = [
+            (RangeReader(client, watch.name, watch.step), f"count by ({spelt}) ({each}\n)") for each in whole
+        ]
         self._listed_span = _LISTED_STEPS * watch.step
-        self._reach = _reach(queries)
+        self._reach = reach(queries)
         self._lock = threading.Lock()
         self._recent = lru_cache(_RANGES_REMEMBERED)(self._look_up)
         self._dealt = lru_cache(1)(self._deal)  # the values seldom change from step to step
@@ -77,17 +72,6 @@ class _Matchers:
         for value in sorted({*values, ""}):  # "" stands for series that lack the label
             members[partition_of(value, self._count)].append(value)
         return [promql.match_any(self._label, each, self._like) for each in members]
-
-
-def _reach(queries: Sequence[str]) -> int | None:
-    """At least as many seconds as the queries look back, or None if that cannot be told."""
-    spans = [
-        [found["range"] or found["offset"] for found in _RANGE_OR_OFFSET.finditer(promql.syntax_of(query))]
-        for query in queries
-    ]
-    with suppress(ValueError):
-        return _LOOKBACK + max(sum(parse_duration((span or "").lower()) for span in each) for each in spans)
-    return None
 
 
 _shared: WeakValueDictionary[Hashable, _Matchers] = WeakValueDictionary()

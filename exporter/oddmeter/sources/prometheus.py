@@ -1,12 +1,15 @@
 """A watch, or one partition of it, read from Prometheus."""
 
 import math
+from dataclasses import replace
 
 from oddmeter.config.schema import Watch
 from oddmeter.frame import Frame
 from oddmeter.promql import fill_intervals, fill_partition
 from oddmeter.sources.client import Client
+from oddmeter.sources.gaps import ScrapeGaps
 from oddmeter.sources.join import Join
+from oddmeter.sources.lookback import windows
 from oddmeter.sources.partitions import PartitionFilter
 from oddmeter.sources.ranges import RangeReader
 
@@ -15,17 +18,27 @@ class PrometheusSource:
     """Keep one for as long as its watch is read, since it remembers the series. For one thread at a time."""
 
     def __init__(
-        self, client: Client, watch: Watch, partition: int | None = None, most_points: float = math.inf
+        self,
+        client: Client,
+        watch: Watch,
+        partition: int | None = None,
+        most_points: float = math.inf,
+        gaps: ScrapeGaps | None = None,
     ) -> None:
-        """Without `partition`, a partitioned watch is read whole.
+        """Without `partition`, a partitioned watch is read whole. Without `gaps`, none are looked for.
 
         A read of several steps raises Crowded if its frame would have over `most_points`, gaps included.
         """
         self._watch, self._most_points = watch, most_points / len(watch.features)
         self._queries = {name: fill_intervals(query, watch.step) for name, query in watch.features.items()}
         self._partition = PartitionFilter(client, watch, tuple(self._queries.values()), partition)
-        self._readers = {name: RangeReader(client, watch, self._partition.check) for name in watch.features}
+        self._readers = {
+            name: RangeReader(client, watch.name, watch.step, self._partition.check)
+            for name in watch.features
+        }
         self._join = Join(watch.join_on)
+        self._gaps = gaps
+        self._windows = {window for query in self._queries.values() for window in windows(query)}
 
     @property
     def samples_read(self) -> int:
@@ -37,4 +50,7 @@ class PrometheusSource:
             name: self._readers[name].read(fill_partition(query, matcher), start, end, self._most_points)
             for name, query in self._queries.items()
         }
-        return self._join(frames) if self._watch.queries else frames[self._watch.name]
+        frame = self._join(frames) if self._watch.queries else frames[self._watch.name]
+        if not self._gaps:
+            return frame
+        return replace(frame, gaps=self._gaps.tainted(self._windows, range(start, end, self._watch.step)))

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 import msgspec
 import numpy as np
 
-from oddmeter.config.schema import Watch
 from oddmeter.frame import Frame, Labels
 from oddmeter.sources.client import Client
 from oddmeter.sources.errors import BadQuery, Crowded, Refused, TooExpensive, TooSlow, Unavailable
@@ -26,11 +25,11 @@ class RangeReader:
     """Remembers, from read to read, the series of its query and how large a slice may be."""
 
     def __init__(
-        self, client: Client, watch: Watch, check: Callable[[Labels], None] = lambda _: None
+        self, client: Client, watch: str, step: int, check: Callable[[Labels], None] = lambda _: None
     ) -> None:
         """`check` sees each series when it is new, and may refuse it by raising."""
         self.samples_read = 0
-        self._client, self._watch, self._step, self._check = client, watch.name, watch.step, check
+        self._client, self._watch, self._step, self._check = client, watch, step, check
         self._series: int | None = None  # expected in a slice
         self._ceiling = float(MAX_POINTS)
         self._identities: Identities[bytes] = Identities()  # by the JSON of their labels

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from oddmeter.config.schema import Watch
-from oddmeter.frame import Frame, Labels, Source
+from oddmeter.frame import Frame, Gap, Labels, Source
+from oddmeter.packing import pack, unpack
 from oddmeter.pipeline.roster import NEVER, Roster, Times, sightings
 from oddmeter.sources.errors import Crowded
 from oddmeter.storage import files
@@ -45,6 +46,7 @@ class Archive:
         self._tracked = np.empty(0, np.uint64) if tracked is None else tracked
         self._on_unsaved = on_unsaved
         self._chunks: list[Chunk] = []
+        self._gaps: set[Gap] = set()
         # Of every entity in the window. Labels take far more room, and are read only for those to be fitted.
         self._keys: Keys = np.empty(0, np.uint64)
         self._first_seen: Times = np.empty(0, np.int64)
@@ -57,7 +59,7 @@ class Archive:
         step, features = self._watch.step, len(self._watch.features)
         longest = (self._until - self._start) // step // FEWEST_CHUNKS
         crowded_from = NEVER
-        for start, end in reversed(list(self._gaps())):
+        for start, end in reversed(list(self._lacking())):
             while end > start:
                 steps = max(min(CHUNK_POINTS // max(entities * features, 1), longest), 1)
                 first = max(start, end - steps * step)
@@ -79,7 +81,8 @@ class Archive:
         keys, first_seen, last_seen = self._keys[rows], self._first_seen[rows], self._last_seen[rows]
         roster = Roster(keys, self._labels(keys), first_seen, last_seen, np.full(len(keys), NEVER))
         start = int(first_seen.min(initial=self._until))
-        return TrainingData(roster, _Points(self._watch, keys, start, self._until, self._chunks), self._until)
+        points = _Points(self._watch, keys, start, self._until, self._chunks)
+        return TrainingData(roster, points, self._until, sorted(self._gaps))
 
     def _labels(self, keys: Keys) -> list[Labels]:
         labels: list[Labels] = [{}] * len(keys)
@@ -107,7 +110,7 @@ class Archive:
         with suppress(OSError):
             path.unlink()
 
-    def _gaps(self) -> Iterator[tuple[int, int]]:
+    def _lacking(self) -> Iterator[tuple[int, int]]:
         covered = self._start
         for chunk in sorted(self._chunks, key=lambda chunk: chunk.start):
             yield covered, chunk.start
@@ -116,18 +119,21 @@ class Archive:
 
     def _store(self, frame: Frame) -> None:
         """An empty range is not stored, so data that is backfilled there is found by the next fit."""
+        self._gaps.update(frame.gaps)
         limit, cut = self._watch.max_series, {}
         if len(frame.labels) > limit:
             points = np.count_nonzero(~np.isnan(frame.block.values), axis=(1, 2))
             keys = frame.block.keys
             rows = np.lexsort((keys, -points, locate(keys, self._tracked) < 0))[:limit]
-            frame = Frame(frame.block.take(rows), [frame.labels[row] for row in rows.tolist()])
+            frame = Frame(frame.block.take(rows), [frame.labels[row] for row in rows.tolist()], frame.gaps)
             cut = {"cut_at": np.array(limit)}  # so that a higher limit has this range fetched again
         roster = Roster().including(frame)
         if not len(roster):
             return
         block = frame.block.take(locate(roster.keys, frame.block.keys))
         groups = {"roster": roster.to_arrays(), "points": pack_points(block) | cut}
+        if frame.gaps:
+            groups["points"]["gaps"] = pack(frame.gaps)
         path = self._folder / f"{block.start}-{block.end}.safetensors" if self._folder else None
         if path:
             try:
@@ -139,6 +145,8 @@ class Archive:
 
     def _add(self, chunk: Chunk, groups: Groups) -> None:
         self._chunks.append(chunk)
+        if "gaps" in groups["points"]:
+            self._gaps.update(unpack(groups["points"]["gaps"], list[Gap]))
         first, last = groups["roster"]["first_seen"].copy(), groups["roster"]["last_seen"]
         # The oldest chunk begins before the window does.
         straddling = np.flatnonzero((first < self._start) & (last >= self._start))

@@ -1,4 +1,4 @@
-"""What a fit learns from: the entities seen lately, over the history window, less known incidents."""
+"""What a fit learns from: the entities seen lately, over the history window, less incidents and gaps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from oddmeter.config.schema import Incident, Watch
-from oddmeter.frame import Frame
+from oddmeter.frame import Frame, Gap, blind_points
 from oddmeter.pipeline.model import Model, Span
 from oddmeter.pipeline.roster import Roster, Times
 from oddmeter.training.schedule import most_seen_by
@@ -26,11 +26,13 @@ class TrainingData:
     roster: Roster
     history: History
     until: int
+    gaps: Sequence[Gap] = ()
 
     @classmethod
     def of(cls, frame: Frame) -> Self:
         roster = Roster().including(frame)
-        return cls(roster, frame.block.take(locate(roster.keys, frame.block.keys)), frame.block.end)
+        block = frame.block.take(locate(roster.keys, frame.block.keys))
+        return cls(roster, block, block.end, frame.gaps)
 
 
 def candidates(
@@ -76,9 +78,10 @@ class _Selection:
     def take(self, rows: Indices) -> Block:
         block = self.data.history.take(self.rows[rows]).between(self.start, self.data.until)
         inside = [each for each in self.incidents if each.end >= block.start and each.start < block.end]
+        labels = [self.data.roster.labels[row] for row in self.rows[rows]]
+        block = block.blinded(blind_points(self.data.gaps, labels, block))
         if not inside:
             return block
-        labels = [self.data.roster.labels[row] for row in self.rows[rows]]
         marked = (
             np.zeros((len(rows), block.size), bool) if block.incidents is None else block.incidents.copy()
         )

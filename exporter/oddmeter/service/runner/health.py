@@ -61,12 +61,14 @@ class Health:
         refused, trained_at = pipeline.refused, pipeline.fitted_until or None
         series = _count_series(latest, refused)
         points = np.isfinite(latest.scores.value).sum(axis=(0, 2))  # [feature]
-        absent = list(compress(pipeline.watch.queries, points == 0))
+        absent = [] if series["blind"] else list(compress(pipeline.watch.queries, points == 0))
         with self._lock:
             before = self._status
             if refused and not before.series["refused"]:
                 limit = before.watch.max_series
                 log.warning("%s: refusing %d series over max_series: %d", self._name, refused, limit)
+            if series["blind"] and not before.series["blind"]:
+                log.warning("%s: a gap in Prometheus's scrapes leaves series unscored", self._name)
             if before.last_success is None and len(latest.keys):
                 log.info("%s: scoring %d series", self._name, len(latest.keys))
             elif before.last_success is None:
@@ -100,6 +102,8 @@ def _state(status: WatchStatus, problems: dict[str, str]) -> str:
         return "failing"
     if status.last_success is None:
         return "starting"
+    if status.series["blind"]:
+        return "blind"
     if not any(status.series[state] for state in ("scored", "young", "warming")):
         return "no_data"
     return "training" if status.trained_at is None else "scoring"
@@ -109,10 +113,12 @@ def _count_series(latest: Scored, refused: int) -> dict[str, int]:
     scores = latest.scores
     present = ~np.isnan(scores.value[:, :, -1]).all(axis=1)
     scored = ~np.isnan(scores.score[:, -1])
+    blind = np.zeros_like(scored) if latest.blind is None else latest.blind[:, -1]
     groups = {
         "scored": scored & ~scores.young,
         "young": scored & scores.young,
         "warming": present & ~scored,
-        "absent": ~present & ~scored,
+        "absent": ~present & ~scored & ~blind,
+        "blind": blind,
     }
     return {state: int(members.sum()) for state, members in groups.items()} | {"refused": refused}

@@ -1,5 +1,6 @@
 """A unit's view of Prometheus: its points, and what time it is there."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from oddmeter.frame import Frame
 from oddmeter.service import logs
 from oddmeter.service.shared import Shared
 from oddmeter.service.units import Unit
+from oddmeter.sources.gaps import scrape_gaps
 from oddmeter.sources.prometheus import PrometheusSource
 
 
@@ -19,7 +21,8 @@ class Reader:
     def __init__(self, unit: Unit, shared: Shared) -> None:
         self.unit = unit
         self._client, self._clock, self._workers = shared.client, shared.clock, shared.workers
-        self._source = PrometheusSource(self._client, unit.watch, unit.partition)
+        gaps = scrape_gaps(self._client)
+        self._source = PrometheusSource(self._client, unit.watch, unit.partition, math.inf, gaps)
         self._counted = 0
         self._seconds = 0.0
 

@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from oddmeter.config.schema import Incident
+from oddmeter.config.schema import Incident, Prometheus
 from oddmeter.errors import OddmeterError
 from oddmeter.pipeline.model import Model
 from oddmeter.service import logs
@@ -14,6 +14,7 @@ from oddmeter.service.trainer.progress import Progress, TimedHistory
 from oddmeter.service.units import Unit
 from oddmeter.sources.client import Client
 from oddmeter.sources.errors import despite_timeouts
+from oddmeter.sources.gaps import scrape_gaps
 from oddmeter.sources.prometheus import PrometheusSource
 from oddmeter.storage import files
 from oddmeter.training.archive import MOST_POINTS, Archive
@@ -21,6 +22,8 @@ from oddmeter.training.schedule import why_untrainable
 from oddmeter.training.train import TrainingData, train
 from oddmeter_models.block import Arrays, Keys
 from oddmeter_models.table import prefixed, under
+
+_clients: list[Client] = []
 
 
 @dataclass(frozen=True)
@@ -48,16 +51,24 @@ def run_job(job: FitJob, on_unsaved: Callable[[str], None], progress: Progress) 
     if problem := why_untrainable(unit.watch):
         return FitResult(problem=problem)
     model = None
-    with closing(Client(unit.prometheus.model_copy(update={"max_concurrent_queries": 1}))) as client:
-        source = PrometheusSource(client, unit.watch, unit.partition, MOST_POINTS)
-        progress.samples_read = lambda: source.samples_read
-        try:
-            data = _gather(job, source, on_unsaved)
-            data = replace(data, history=TimedHistory(data.history, progress))
-            model = train(unit.watch, data, job.incidents, _last_model(job), job.tracked)
-        except Exception as error:
-            problem = logs.explain(error)
+    client = _client_for(unit.prometheus)
+    source = PrometheusSource(client, unit.watch, unit.partition, MOST_POINTS, scrape_gaps(client))
+    progress.samples_read = lambda: source.samples_read
+    try:
+        data = _gather(job, source, on_unsaved)
+        data = replace(data, history=TimedHistory(data.history, progress))
+        model = train(unit.watch, data, job.incidents, _last_model(job), job.tracked)
+    except Exception as error:
+        problem = logs.explain(error)
     return FitResult(model, problem, source.samples_read, time.monotonic() - began)
+
+
+def _client_for(prometheus: Prometheus) -> Client:
+    """Fits in a row share one, so that gaps in scrapes are looked for once."""
+    settings = prometheus.model_copy(update={"max_concurrent_queries": 1})
+    if not _clients or _clients[0].settings != settings:
+        _clients[:] = [Client(settings)]
+    return _clients[0]
 
 
 def _gather(job: FitJob, source: PrometheusSource, on_unsaved: Callable[[str], None]) -> TrainingData:
