@@ -78,7 +78,8 @@ def test_a_large_result_is_sampled(prometheus, fault_server, unique, tmp_path, q
     output = backtest("--url", proxy.url, *flags, "--sample", 5, "--scores", few)
     assert output.startswith("About")
     assert "a sample of 5 of about 20 series" in output
-    assert ("id=~" in str(proxy.requests[-1].params)) == spares_the_server
+    reads = [each.params["query"] for each in proxy.requests if unique in each.params["query"]]
+    assert ("id=~" in reads[-1]) == spares_the_server
     assert {request.path.partition("?")[0] for request in proxy.requests} == {"/api/v1/query_range"}
     backtest("--url", prometheus.url, *flags, "--scores", whole)
     sampled, everyone = read_scores(few)[1], read_scores(whole)[1]

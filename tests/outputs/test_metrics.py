@@ -166,7 +166,7 @@ def test_health_says_what_is_wrong_and_leaves_out_what_is_unknown(site):
     failing = WatchStatus(watch_named(), 5, partition=2, state="failing", errors={"query": 3})
     site.show(failing, reload_problem="bad", shard=1, shards=4)
     health = {(s.name, s.labels.get("state") or s.labels.get("stage")): s for s in scrape(site, "health")}
-    assert [health[names.WATCH_STATE, state].value for state in names.WATCH_STATES] == [0, 0, 0, 0, 1]
+    assert [health[names.WATCH_STATE, state].value for state in names.WATCH_STATES] == [0, 0, 0, 0, 0, 1]
     assert health[names.WATCH_ERRORS, "query"][1:3] == (
         {"watch": "traffic", "partition": "2", "stage": "query"},
         3,

@@ -121,7 +121,8 @@ def stall(prometheus, fault_server, start_exporter, unique):
     waiting, release = threading.Event(), threading.Event()
 
     def hold_old_queries(request):
-        if float(request.params.get("start", "inf")) < time.time() - 3600:
+        is_old = float(request.params.get("start", "inf")) < time.time() - 3600
+        if is_old and unique in request.params["query"]:
             waiting.set()
             release.wait()
         forward(request)

@@ -182,9 +182,10 @@ def asked(proxy):
         faults.reply(403),
         refusal(400, "bad_data", "no"),
         refusal(422, "execution", "too many samples"),
+        faults.reply(504),
         faults.html,
     ],
-    ids=["forbidden", "refused", "too expensive", "nonsense"],
+    ids=["forbidden", "refused", "too expensive", "too slow", "nonsense"],
 )
 def test_a_refusal_breaks_nothing(prometheus, fault_server, store, source, caplog, monkeypatch, fault):
     store(prometheus, Scrapes().stop(HOUR + 10, HOUR + 70))
@@ -200,6 +201,15 @@ def test_a_refusal_breaks_nothing(prometheus, fault_server, store, source, caplo
     proxy.behaviour, later = healthy, time.monotonic
     monkeypatch.setattr(time, "monotonic", lambda: later() + 100)
     assert blind(refused) == minutes((61, 66))
+
+
+def test_a_query_that_hangs_costs_one_timeout(prometheus, fault_server, store, source):
+    store(prometheus, Scrapes())
+    proxy, healthy = fault_server(), faults.forward(prometheus.url)
+    proxy.behaviour = lambda request: (faults.hang if "_up" in request.params["query"] else healthy)(request)
+    hanging = source(proxy, timeout="2s")
+    assert [blind(hanging, at, at + 1) for at in minutes((60, 62))] == [[]] * 3
+    assert len(asked(proxy)) == 1
 
 
 def test_watches_share_one_small_query_a_tick(prometheus, fault_server, store, source, unique):

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from oddmeter.errors import OddmeterError
 from oddmeter.frame import Gap
 from oddmeter.sources.client import Client
+from oddmeter.sources.errors import TooSlow
 from oddmeter.sources.heartbeat import SLOT, Heartbeat, Missed, Server
 from oddmeter.sources.lookback import LOOKBACK, Window
 from oddmeter_models.block import Mask
@@ -27,7 +28,7 @@ _LOOKAHEAD = 2 * SLOT  # a scrape is known to be missed up to this long after it
 _DELAY_SPENT = 1 / 3  # of `prometheus.delay`, at most, on looking ahead
 _STRETCH = 120  # seconds in which every target is scraped, and in which a crash loop does not always crash
 _STRETCHES = 5  # that show which silences between scrapes are usual
-_LEAST_PAUSE = 60  # seconds, after reading has failed twice
+_LEAST_PAUSE = 60  # seconds, while reading fails
 _PAUSE_PER_SECOND = 10  # that the failure took, so that a query that hangs holds up few ticks
 
 log = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ class ScrapeGaps:
         self._lookahead = min(_LOOKAHEAD, int(client.settings.delay * _DELAY_SPENT))
         self._page = lru_cache(_PAGES_KEPT)(_Page)
         self._lock = threading.Lock()
-        self._failures, self._retry_at = 0, 0.0
+        self._is_failing, self._retry_at = False, 0.0
 
     def tainted(self, windows: Collection[Window], times: range) -> list[Gap]:
         """Those of `times` that read from a gap. If the server will not tell, only known gaps count."""
@@ -86,24 +87,29 @@ class ScrapeGaps:
 
     def _refresh(self, page: _Page, horizon: int) -> None:
         """While reading fails, one thread tries now and then, and the others do not wait for it."""
-        if not self._lock.acquire(blocking=self._failures < 2):
+        if not self._lock.acquire(blocking=not self._retry_at):
             return
         began = time.monotonic()
         try:
             if began >= self._retry_at and page.is_behind(page.gaps_horizon, horizon):
                 page.gaps, page.gaps_horizon = list(self._find(page, horizon)), horizon
-                if self._failures:
+                if self._is_failing:
                     log.info("gaps in the scrapes of %s are recognised again", self._url)
-                self._failures = 0
+                self._is_failing, self._retry_at = False, 0.0
         except OddmeterError as error:
-            if self._failures:
-                now = time.monotonic()
-                self._retry_at = now + max(_LEAST_PAUSE, _PAUSE_PER_SECOND * (now - began))
-            else:
-                log.warning("cannot look for gaps in scrapes, so their points will be scored: %s", error)
-            self._failures += 1
+            self._failed(error, began)
         finally:
             self._lock.release()
+
+    def _failed(self, error: OddmeterError, began: float) -> None:
+        """One quick failure brings no pause: it may be the very restart that is to be found."""
+        now = time.monotonic()
+        pause = _PAUSE_PER_SECOND * (now - began)
+        if self._is_failing or isinstance(error, TooSlow):
+            self._retry_at = now + max(pause, _LEAST_PAUSE)
+        if not self._is_failing:
+            log.warning("cannot look for gaps in scrapes, so their points will be scored: %s", error)
+        self._is_failing = True
 
     def _find(self, page: _Page, horizon: int) -> Iterator[Gap]:
         """The parts of gaps that lie in this page."""
