@@ -1,6 +1,7 @@
 """What takes days or weeks, on a simulated clock."""
 
 import gc
+import multiprocessing
 import tracemalloc
 
 import numpy as np
@@ -32,27 +33,34 @@ def config(grafana=None, **settings):
     )
 
 
-def test_memory_and_disk_stay_flat_over_a_month_in_which_a_tenth_of_the_pods_change_daily(simulate, tmp_path):
+def a_month_of_churn(folder):
+    """Bytes of memory and disk on days 9 and 39."""
     day, days, pods = 144, 40, 100
     values = steady(pods + days * pods // 10, days * day)
     born = (np.arange(len(values))[:, None] - pods) * day * 10 // pods
     values[(np.arange(days * day) < born) | (np.arange(days * day) >= born + 10 * day)] = np.nan
-    simulation = simulate(Fleet(values, step=600), step="10m", history="3d")
-    used = {}
+    settings, fleet, used = config(step="10m", history="3d"), Fleet(values, step=600), {}
+    with Simulation(settings, fleet, folder / "rehearsal") as simulation:  # imports would dwarf a leak
+        simulation.tick(3 * day, 3 * day + 12, 4 * day + 12)
     tracemalloc.start()
-    try:
+    with Simulation(settings, fleet, folder / "data") as simulation:
         for point in range(3 * day, days * day, 12):
             scores = simulation.tick(point)
-            simulation.fleet.reads.clear()
+            fleet.reads.clear()
             if point in (9 * day + 24, 39 * day + 24):
                 gc.collect()
-                disk = sum(path.stat().st_size for path in tmp_path.rglob("*.safetensors"))
+                disk = sum(path.stat().st_size for path in folder.glob("data/**/*.safetensors"))
                 used[point // day] = np.array([tracemalloc.get_traced_memory()[0], disk])
-    finally:
-        tracemalloc.stop()
-    assert (used[39] < 1.1 * used[9]).all(), used
     assert np.isfinite(scores).sum() > 0.95 * pods
     assert simulation.fits >= 37
+    return used
+
+
+def test_memory_and_disk_stay_flat_over_a_month_in_which_a_tenth_of_the_pods_change_daily(tmp_path):
+    # In this process, what earlier tests left behind would be measured too.
+    with multiprocessing.get_context("spawn").Pool(1) as fresh:
+        used = fresh.apply(a_month_of_churn, [tmp_path])
+    assert (used[39] < 1.1 * used[9]).all(), used
 
 
 def test_a_daily_retrain_reads_a_fourteenth_of_what_the_first_start_did(simulate):
