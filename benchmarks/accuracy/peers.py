@@ -12,8 +12,8 @@ from sklearn.ensemble import IsolationForest
 
 from benchmarks.accuracy.corpus import Corpus
 from oddmeter_models.block import Floats
-from oddmeter_models.local import LEVEL_POINTS, mean, quantile, recent_level
-from oddmeter_models.seasons import DAY
+from oddmeter_models.clock import DAY
+from oddmeter_models.robust import LEVEL_POINTS, mean, quantile, recent_level
 
 FLOOR = 1e-9  # under every divisor, for features that were constant
 SHINGLE = 8

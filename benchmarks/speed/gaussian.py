@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
+from oddmeter_models.gaussian.levels import RIDGE
 from sklearn.covariance import EllipticEnvelope, LedoitWolf
 
 from benchmarks.speed.measure import Row, cpu_seconds
 from oddmeter_models.block import Block, Floats, Indices, Keys
 from oddmeter_models.fitting import fit
 from oddmeter_models.gaussian.density import distances, fit_precision, standardise
-from oddmeter_models.gaussian.levels import RIDGE
-from oddmeter_models.local import quantile
 from oddmeter_models.options import GaussianOptions, Policy, Recipe, default_detectors
+from oddmeter_models.robust import quantile
 from oddmeter_models.scorer import Scorer
 
 ENTITIES, FEATURES = 2000, 20

@@ -1,137 +1,117 @@
-"""How the readings of a watch's detectors become one score and one band.
+"""How the baseline and a watch's detectors come to one score and one band, by the user's policy.
 
-Forecasts of the next point are pooled, and the score is the largest of the pool's and every other
-reading's. An anchor keeps an alarm up while the series stays away, and excuses its way back.
+Each gives a verdict. The score is the largest of theirs, and the band is what lies inside all of theirs.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 
-from oddmeter_models import onset, outage
-from oddmeter_models.block import Arrays, Floats, Indices, Mask
-from oddmeter_models.detector import Reading, Role, Window
-from oddmeter_models.local import ratio, resolution
+from oddmeter_models.baseline import Baseline
+from oddmeter_models.block import Floats, Mask
+from oddmeter_models.detector import Reading
 from oddmeter_models.options import Policy
-from oddmeter_models.routine import Room
+from oddmeter_models.robust import known, ratio, resolution
 from oddmeter_models.scores import Scores
-from oddmeter_models.verdict import Verdict, judge
 
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    detector: str
-    role: Role
-    reading: Reading
-    threshold: Floats  # [entity, time]
-
-
-def blank() -> Arrays:
-    """What a combiner remembers of an entity: its alarm's age in seconds, and where it began."""
-    return {"alarmed_for": np.array(0.0), "onset": onset.blank()}
+LARGEST_SCORE = 100.0  # a constant that moves would otherwise score without bound
 
 
 @dataclass(frozen=True)
-class Combiner:
-    window: Window
-    room: Room
-    policy: Policy
-    step: int
+class Verdict:
+    score: Floats  # [entity, time]
+    expected: Floats  # [entity, feature, time], as are the rest
+    share: Floats  # of the blame, at any scale
+    lower: Floats | float = np.nan
+    upper: Floats | float = np.nan
 
-    @property
-    def values(self) -> Floats:
-        return self.window.values
 
-    def combine(self, evidence: list[Evidence], own: Arrays, rows: Indices) -> Scores:
-        """Advances the arrays of `blank` in `own`."""
-        anchor = next((item for item in evidence if item.role == "anchor"), None)
-        home = self._judge(anchor) if anchor else None
-        verdicts = [(item, self._judge(item, home)) for item in evidence if item is not anchor]
-        pool = [item for item, _ in verdicts if item.role == "forecast" and item.reading.unit is not None]
-        deciding = [verdict for item, verdict in verdicts if item not in pool]
-        if pool:
-            forecast = self._judge(self._pooled(pool), home)
-            deciding += self._since_onset(forecast, own["onset"], rows) if anchor else [forecast]
-        if anchor:
-            deciding.append(self._held(anchor, deciding, own["alarmed_for"], rows))
-            verdicts.append((anchor, deciding[-1]))
+def of_baseline(baseline: Baseline, policy: Policy, quorum: float) -> Verdict:
+    """The score that a `quorum` of the features reach. Only a lone feature has a band."""
+    expected = baseline.expected
+    spike = _by_policy(baseline.spike, baseline.value, expected, policy)
+    scores = np.fmax(spike, _by_policy(baseline.lasting, baseline.level, expected, policy))
+    if scores.shape[1] == 1:
+        least = _least(expected, policy)
+        band = np.minimum(baseline.lower, expected - least), np.maximum(baseline.upper, expected + least)
+        return Verdict(scores[:, 0], expected, np.ones(scores.shape), *band)
+    rank = np.maximum(np.ceil(quorum * known(scores, axis=1)).astype(np.intp) - 1, 0)
+    score = -np.take_along_axis(np.sort(-scores, axis=1), rank[:, None], axis=1)[:, 0]
+    return Verdict(score, expected, scores**2)
 
-        by_detector: dict[str, Floats] = {}
-        for item, verdict in verdicts:
-            score = verdict.tuned(self.values, self.policy).score
-            by_detector[item.detector] = np.fmax(by_detector.get(item.detector, np.nan), score)
-        final = reduce(self._merge, (verdict.tuned(self.values, self.policy) for verdict in deciding))
-        return self._scores(final, by_detector, own["young"][rows])
 
-    def _judge(self, item: Evidence, home: Verdict | None = None) -> Verdict:
-        verdict = judge(self.values, item.reading, item.threshold, self.room.jump, self.policy.direction)
-        return outage.excused(verdict, outage.is_recovery(verdict, self.values, home)) if home else verdict
+def of_forecast(
+    baseline: Baseline, expected: Floats, width: Floats, policy: Policy, quorum: float
+) -> Verdict:
+    """The baseline's, with another forecast of the point wherever that has one. `width` is in baseline bands."""
+    least = np.where(baseline.signed, baseline.lower, np.maximum(baseline.lower, 0))
+    expected = np.clip(expected, least, baseline.upper)  # so that the two bands overlap
+    with np.errstate(invalid="ignore"):
+        half = width * (baseline.upper - baseline.lower) / 2
+        band = {"expected": expected, "lower": expected - half, "upper": expected + half}
+    silent = ~np.isfinite(expected + half)
+    band = {name: np.where(silent, getattr(baseline, name), array) for name, array in band.items()}
+    return of_baseline(replace(baseline, **band), policy, quorum)
 
-    def _since_onset(self, forecast: Verdict, onsets: Floats, rows: Indices) -> list[Verdict]:
-        """The forecast's verdict with recoveries excused, and that of the level before its alarm."""
-        steps, patience = self.window.times // self.step, self.policy.new_normal_after // self.step
-        values, level, expected = (
-            array[:, 0] for array in (self.values, self.window.level, forecast.expected)
-        )
-        origin, width, returning = onset.remember(
-            values, level, expected, forecast.score, steps, onsets, rows, patience
-        )
-        reading = Reading.of_forecast(self.values, origin[:, None], width[:, None])
-        held = judge(self.values, reading, np.ones(width.shape), self.room.job, self.policy.direction)
-        return [outage.excused(forecast, returning), held]
 
-    def _held(self, anchor: Evidence, others: list[Verdict], alarmed_for: Floats, rows: Indices) -> Verdict:
-        """The anchor's verdict, at a threshold that drops in a collapse and while an alarm lasts."""
-        room = outage.anchor_room(self.room, self.window, anchor.reading.expected)
+def of_distance(score: Floats, reading: Reading, values: Floats, policy: Policy) -> Verdict:
+    """`direction` and `min_deviation` look at the feature most to blame."""
+    share = np.ones(values.shape) if reading.share is None else np.fmax(reading.share, 0)
+    blamed = share.argmax(axis=1, keepdims=True)
+    value, expected = (
+        np.take_along_axis(array, blamed, axis=1)[:, 0] for array in (values, reading.expected)
+    )
+    score = _by_policy(np.where(value < expected, -score, score), value, expected, policy)
+    return Verdict(score, reading.expected, share)
 
-        def at(share: Floats | float) -> Verdict:
-            return judge(self.values, anchor.reading, anchor.threshold * share, room, self.policy.direction)
 
-        at_rest = at(1)
-        loudest = reduce(np.fmax, (verdict.score for verdict in others), np.nan * anchor.threshold)
-        shares = outage.collapse_shares(at_rest, self.values, self.room.ground)
-        outage.hold(shares, at_rest.score, at(0).score, loudest, alarmed_for, rows, self.step)
-        return at(shares)
+def louder(one: Verdict, other: Verdict) -> Verdict:
+    """The first one's expectation stands, unless it has no band and the other raises the alarm."""
+    wins = ((other.score > one.score) | np.isnan(one.score))[:, None]
+    speaks = np.isnan(one.score)[:, None] | wins & (other.score > 1)[:, None] & np.isnan(one.upper)
+    return Verdict(
+        np.fmax(one.score, other.score),
+        np.where(speaks, other.expected, one.expected),
+        np.where(wins, other.share, one.share),
+        np.fmax(one.lower, other.lower),
+        np.fmin(one.upper, other.upper),
+    )
 
-    def _pooled(self, forecasts: list[Evidence]) -> Evidence:
-        """The forecast whose signed score is the mean of these forecasts' signed scores."""
-        expected = np.stack([item.reading.expected[:, 0] for item in forecasts])
-        widths = np.stack(
-            [item.threshold * item.reading.unit for item in forecasts if item.reading.unit is not None]
-        )
-        weights = np.nan_to_num(1 / np.maximum(widths + 0 * expected, resolution(expected)))
-        total = weights.sum(axis=0)
-        middle = ratio(np.nansum(weights * expected, axis=0), total)
-        width = ratio(np.count_nonzero(weights, axis=0), total)
-        reading = Reading.of_forecast(self.values, middle[:, None], width[:, None])
-        return Evidence("", "forecast", reading, np.ones(total.shape))
 
-    def _merge(self, one: Verdict, other: Verdict) -> Verdict:
-        """Show the band of the louder alarm or, when all is quiet, the narrower band."""
-        score = np.fmax(one.score, other.score)
-        louder = (other.score > one.score) | np.isnan(one.score)
-        banded = np.isfinite(one.half_width) | np.isfinite(other.half_width)
-        narrower = ~np.isnan(other.score) & ~(other.half_width >= one.half_width)
-        swap = np.where((score > 1) | ~banded, louder, narrower)
-        expected = np.where(swap[:, None], other.expected, one.expected)
-        half_width = np.where(swap, other.half_width, one.half_width)
-        # An alarm from a reading without a band gets the band that leaves the value as far outside.
-        implied = ratio(np.abs(self.values - expected)[:, 0], score)
-        half_width = np.where(banded & np.isinf(half_width) & (score > 1), implied, half_width)
-        return Verdict(score, half_width, expected, np.where(louder[:, None], other.share, one.share))
+def scores_of(
+    verdicts: list[Verdict], baseline: Baseline, policy: Policy, by_detector: dict[str, Floats], young: Mask
+) -> Scores:
+    verdict, values = reduce(louder, verdicts), baseline.value
+    unknown = np.isnan(verdict.score)[:, None]
+    lower = np.where(baseline.signed, verdict.lower, np.maximum(verdict.lower, 0))
+    upper = np.broadcast_to(verdict.upper, values.shape)
+    expected = np.fmax(np.fmin(verdict.expected, upper), lower)
+    # A band of no more than rounding error is shown as none at all.
+    exact = upper - lower <= 4 * resolution(expected) / min(policy.sensitivity, 1)
+    point = np.where((lower <= values) & (values <= upper), values, expected)
+    lower, upper, expected = (np.where(exact, point, each) for each in (lower, upper, expected))
+    share = np.where(np.isnan(values), 0, np.fmax(verdict.share, 0) + np.finfo(float).tiny)
+    return Scores(
+        score=verdict.score,
+        value=values,
+        expected=np.where(unknown, np.nan, expected),
+        lower=np.where(unknown | np.isinf(upper) | (policy.direction == "up"), np.nan, lower),
+        upper=np.where(unknown | np.isinf(upper) | (policy.direction == "down"), np.nan, upper),
+        by_detector=by_detector,
+        contribution=np.where(unknown, np.nan, ratio(share, share.sum(axis=1, keepdims=True))),
+        young=young,
+    )
 
-    def _scores(self, verdict: Verdict, by_detector: dict[str, Floats], young: Mask) -> Scores:
-        known = ~np.isnan(verdict.score)[:, None]
-        expected = np.where(known, verdict.expected, np.nan)
-        half_width = np.where(np.isfinite(verdict.half_width), verdict.half_width, np.nan)[:, None]
-        return Scores(
-            score=verdict.score,
-            value=self.values,
-            expected=expected,
-            lower=expected - (np.nan if self.policy.direction == "up" else half_width),
-            upper=expected + (np.nan if self.policy.direction == "down" else half_width),
-            by_detector=by_detector,
-            contribution=np.where(known, verdict.share, np.nan),
-            young=young,
-        )
+
+def _by_policy(signed: Floats, value: Floats, expected: Floats, policy: Policy) -> Floats:
+    side = {"up": 1, "down": -1}.get(policy.direction)
+    score = np.maximum(side * signed, 0) if side else np.abs(signed)
+    if policy.min_absolute or policy.min_relative:
+        least = _least(expected, policy)
+        score = np.where(least > 0, np.minimum(score, ratio(np.abs(value - expected), least)), score)
+    return np.minimum(score, LARGEST_SCORE)
+
+
+def _least(expected: Floats, policy: Policy) -> Floats:
+    return np.maximum(policy.min_absolute, policy.min_relative * np.abs(expected))

@@ -1,7 +1,11 @@
-"""The table of detectors. Each is imported when first used, since torch alone takes seconds."""
+"""The table of detectors. Each is imported when first used, since torch alone takes seconds.
+
+`seasonal` is not here: it is the baseline, which every watch has.
+"""
 
 from pkgutil import resolve_name
 
+from oddmeter_models.constants import POINTS
 from oddmeter_models.detector import Detector
 from oddmeter_models.options import Recipe
 
@@ -9,11 +13,13 @@ DETECTORS = {
     "donut": "oddmeter_models.donut.detector:Donut",
     "gaussian": "oddmeter_models.gaussian.detector:Gaussian",
     "rrcf": "oddmeter_models.rrcf.detector:Rrcf",
-    "seasonal": "oddmeter_models.seasonal.detector:Seasonal",
 }
 
 
 def build_detectors(recipe: Recipe) -> dict[str, Detector]:
-    return {
-        options.type: resolve_name(DETECTORS[options.type])(recipe, options) for options in recipe.detectors
-    }
+    listed = (options for options in recipe.detectors if options.type != "seasonal")
+    return {options.type: resolve_name(DETECTORS[options.type])(recipe, options) for options in listed}
+
+
+def lookback(detectors: dict[str, Detector]) -> int:
+    return max([POINTS, *(detector.lookback for detector in detectors.values())])

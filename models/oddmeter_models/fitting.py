@@ -1,17 +1,16 @@
-"""Fitting a whole model: each detector, then its calibration."""
+"""Fitting a whole model: the baseline, then each detector and its calibration."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from oddmeter_models import baseline, channels
 from oddmeter_models.block import Arrays, Block, History, Indices, Keys, zero_filled
-from oddmeter_models.calibration import Calibration
-from oddmeter_models.detector import Detector, Window
-from oddmeter_models.detectors import build_detectors
-from oddmeter_models.local import LEVEL_POINTS
-from oddmeter_models.options import Policy, Recipe
-from oddmeter_models.routine import Routine
+from oddmeter_models.detector import Detector
+from oddmeter_models.detectors import build_detectors, lookback
+from oddmeter_models.options import Recipe
 from oddmeter_models.table import prefixed, repeated, under
+from oddmeter_models.window import Window
 
 LEAST_POINTS = 180  # an entity with fewer stays young
 BATCH_POINTS = 500_000  # bounds the memory of a fit, and keeps its arrays in the CPU's cache
@@ -46,28 +45,22 @@ def fit(recipe: Recipe, history: History, previous: Arrays | None = None) -> Arr
     return model | {name: column[:fitted] for name, column in columns.items()}
 
 
-def lookback(detectors: dict[str, Detector]) -> int:
-    return max(LEVEL_POINTS, *(detector.lookback for detector in detectors.values()))
-
-
 def _fit_entities(block: Block, recipe: Recipe, detectors: dict[str, Detector], model: Arrays) -> Arrays:
-    past = Window.without_past(block, lookback(detectors), recipe.timezone)
-    rows = np.arange(len(block.keys))
-    routine = Routine(recipe)
-    columns = routine.fit(past)
-    scheduled = routine.scheduled(columns, past)
-    columns = prefixed("routine", columns)
+    """The first batch, which is a random sample as keys are hashes, also sets the baseline's shared arrays."""
+    whole, rows = Window.without_past(block, lookback(detectors), recipe.timezone), np.arange(len(block.keys))
+    replay = max([1, *(detector.replay_steps for detector in detectors.values())])
+    own, group, replayed = baseline.fit(whole, recipe, under("shared/baseline", model), replay)
+    for name, array in prefixed("shared/baseline", group).items():
+        model.setdefault(name, array)
+    columns = prefixed("baseline", own)
     for name, detector in detectors.items():
-        shared = under(f"shared/{name}", model)
-        own = repeated(detector.blank(), len(rows))
-        for column, array in detector.fit(past, shared).items():
+        past, base = whole.newest(detector.replay_steps), replayed.at(slice(-detector.replay_steps, None))
+        shared, own = under(f"shared/{name}", model), repeated(detector.blank(), len(rows))
+        for column, array in detector.fit(past, base, shared).items():
             own[column][:] = array
-        readings = detector.score(past.newest(detector.replay_steps), shared, own, rows, Policy())
+        readings = detector.read(past, base, shared, own, rows)
         for index, (reading, channel) in enumerate(zip(readings, detector.channels, strict=True)):
-            # A reading that stands alone may blame a feature that has no job, so it keeps every point.
-            ignored = scheduled[:, -reading.deviation.shape[1] :] & (channel.role != "alone")
-            calibration = Calibration(channel, recipe.step).fit(np.where(ignored, np.nan, reading.deviation))
-            columns |= prefixed(f"calibration/{name}/{index}", calibration)
+            columns |= prefixed(f"channel/{name}/{index}", channels.fit(channel, reading.deviation, past))
         columns |= prefixed(name, own)
     return columns
 

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+JOINED_QUORUM = 0.15
+
 
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
@@ -96,7 +98,7 @@ def default_detectors(features: int) -> tuple[DetectorOptions, ...]:
     if features == 1:
         return SeasonalOptions(), DonutOptions()
     # The Gaussian finds a fault in a few features; the profiles hold an outage of many.
-    return GaussianOptions(), SeasonalOptions(quorum=0.15)
+    return GaussianOptions(), SeasonalOptions(quorum=JOINED_QUORUM)
 
 
 @dataclass(frozen=True)

@@ -1,87 +1,108 @@
 """Streaming scores for the entities of one watch."""
 
+from dataclasses import replace
+from functools import reduce
+
 import numpy as np
 from numpy.typing import NDArray
 
-from oddmeter_models import combination
+from oddmeter_models import baseline, channels, combination, handover
+from oddmeter_models.baseline import Baseline
 from oddmeter_models.block import Arrays, Block, Floats, Indices, Keys, zero_filled
-from oddmeter_models.calibration import YOUNG_FIRST_SCORE, Calibration
-from oddmeter_models.combination import Combiner, Evidence
+from oddmeter_models.combination import Verdict
 from oddmeter_models.compiled import kernel
-from oddmeter_models.detector import Detector, Window
-from oddmeter_models.detectors import build_detectors
-from oddmeter_models.fitting import lookback
-from oddmeter_models.local import median
-from oddmeter_models.options import Policy, Recipe
-from oddmeter_models.routine import Routine
+from oddmeter_models.constants import YOUNG_READINGS
+from oddmeter_models.detectors import build_detectors, lookback
+from oddmeter_models.options import JOINED_QUORUM, Policy, Recipe, SeasonalOptions
 from oddmeter_models.scores import Scores
-from oddmeter_models.seasons import local_seconds
 from oddmeter_models.table import Table, prefixed, under
-
-ACCEPTED_POINTS = 5  # the new normal is the median of these last points
+from oddmeter_models.window import Window
 
 
 class Scorer:
-    """Holds a model and each entity's streaming state. It scores with caution until it adopts a model."""
+    """Holds a model and each entity's streaming state.
+
+    An entity that no fit has seen is young: the baseline alone scores it, with caution.
+    """
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         self._detectors = build_detectors(recipe)
-        self._routine = Routine(recipe)
+        self._seasonal = next((each for each in recipe.detectors if isinstance(each, SeasonalOptions)), None)
+        self._quorum = self._seasonal.quorum if self._seasonal else JOINED_QUORUM
         self._lead = lookback(self._detectors)
-        self.warm_up = self._lead + 2 * YOUNG_FIRST_SCORE
+        self.warm_up = self._lead + 2 * YOUNG_READINGS
         self._shared: Arrays = {}
-        self._calibrations = {
-            name: [Calibration(channel, recipe.step) for channel in detector.channels]
-            for name, detector in self._detectors.items()
-        }
-        stages: dict[str, Detector | Routine | Calibration] = {"routine": self._routine, **self._detectors}
-        for name, calibrations in self._calibrations.items():
-            stages |= {f"calibration/{name}/{index}": stage for index, stage in enumerate(calibrations)}
-
         blank: Arrays = {
             "recent": np.full((recipe.features, self._lead), np.nan),
             "until": np.array(0, np.int64),  # the time after the last of `recent`
             "begun": np.array(False),
-        } | combination.blank()
-        self._streaming = list(blank)
-        for prefix, stage in stages.items():
-            blank |= prefixed(prefix, stage.blank())
-            self._streaming += [f"{prefix}/{column}" for column in stage.streaming]
-        self._lasting = {
-            f"{name}/{column}" for name, detector in self._detectors.items() for column in detector.lasting
         }
+        self._streaming = [*blank, *(f"baseline/{name}" for name in baseline.STREAMING)]
+        self._lasting: list[str] = []  # streaming arrays that outlast a refit
+        blank |= prefixed("baseline", baseline.blank(recipe))
+        for name, detector in self._detectors.items():
+            blank |= prefixed(name, detector.blank())
+            self._streaming += [f"{name}/{column}" for column in detector.streaming]
+            for index, channel in enumerate(detector.channels):
+                blank |= prefixed(f"channel/{name}/{index}", channels.blank(channel, recipe.features))
+                self._lasting += [
+                    f"channel/{name}/{index}/{column}" for column in channels.streaming(channel)
+                ]
+        self._streaming += self._lasting
+        self._fitted = [name for name in blank if "/" in name]
         self._table = Table(blank | {"young": np.array(True)})
 
     def score(self, block: Block, policy: Policy) -> Scores:
         rows = self._table.admit(block.keys)
         columns = self._table.columns
-        window = self._advance(block, rows)
-        evidence = []
-        for name, detector in self._detectors.items():
-            readings = detector.score(window, under(name, self._shared), under(name, columns), rows, policy)
-            for index, (reading, calibration) in enumerate(
-                zip(readings, self._calibrations[name], strict=True)
-            ):
-                own = under(f"calibration/{name}/{index}", columns)
-                threshold = calibration.thresholds(reading.deviation, own, rows, policy.new_normal_after)
-                evidence.append(Evidence(name, calibration.channel.role, reading, threshold))
-        room = self._routine.room(window, under("routine", columns), rows)
-        combiner = Combiner(window, room, policy, block.step)
-        return combiner.combine(evidence, columns, rows)
+        window, young = self._advance(block, rows), columns["young"][rows]
+        base = baseline.score(
+            window, under("baseline", self._shared), under("baseline", columns), rows, policy
+        )
+        alone = combination.of_baseline(base, policy, self._quorum)
+        verdicts = {"seasonal": alone} if self._seasonal else {}
+        for name in self._detectors:
+            verdict = self._verdict(name, window, base, rows, policy)
+            verdicts[name] = replace(verdict, score=np.where(young[:, None], np.nan, verdict.score))
+        by_detector = {name: verdict.score for name, verdict in verdicts.items()}
+        if not self._seasonal:
+            verdicts["young"] = Verdict(
+                np.where(young[:, None], alone.score, np.nan), alone.expected, alone.share
+            )
+        return combination.scores_of(list(verdicts.values()), base, policy, by_detector, young)
+
+    def _verdict(self, name: str, window: Window, base: Baseline, rows: Indices, policy: Policy) -> Verdict:
+        detector, columns, verdicts = self._detectors[name], self._table.columns, []
+        readings = detector.read(window, base, under(name, self._shared), under(name, columns), rows)
+        for index, (reading, channel) in enumerate(zip(readings, detector.channels, strict=True)):
+            own = under(f"channel/{name}/{index}", columns)
+            if channel.kind == "forecast":
+                width = channels.thresholds(window, own, rows)
+                verdicts.append(combination.of_forecast(base, reading.expected, width, policy, self._quorum))
+            else:
+                score = channels.score(channel, reading.deviation, window, own, rows, policy)
+                verdicts.append(combination.of_distance(score, reading, window.values, policy))
+        return reduce(combination.louder, verdicts)
 
     def adopt(self, model: Arrays) -> None:
+        fitted = under("own", model)
+        if len(model["keys"]) and _layout(fitted) != _layout(
+            {name: self._table.columns[name] for name in self._fitted}
+        ):
+            raise ValueError("the model's arrays are not those of these detectors")
         self._shared = {name: array.copy() for name, array in under("shared", model).items()}
         rows, columns = self._table.admit(model["keys"]), self._table.columns
+        if not len(rows):
+            return
         young = columns["young"][rows]
-        for name, column in under("own", model).items():
+        handover.adopt(under("baseline", columns), rows, under("baseline", fitted), self._recipe)
+        for name, column in fitted.items():
             if name in self._lasting:
                 columns[name][rows[young]] = column[young]
-            else:
+            elif not name.startswith("baseline/"):
                 columns[name][rows] = column
         columns["young"][rows], columns["begun"][rows] = False, True
-        if len(rows):
-            self._routine.borrow(model["own/routine/strays"])
 
     def state(self) -> Arrays:
         rows = self._table.rows
@@ -102,12 +123,10 @@ class Scorer:
         """Take the present level of these entities as their new normal."""
         rows, columns = self._table.find(keys), self._table.columns
         rows = rows[rows >= 0]
-        for name, blank in combination.blank().items():
-            columns[name][rows] = blank
-        level = median(columns["recent"][rows, :, -ACCEPTED_POINTS:])
-        clock = local_seconds(columns["until"][rows], self._recipe.timezone)
+        handover.accept(under("baseline", columns), rows, self._recipe)
         for name, detector in self._detectors.items():
-            detector.accept(under(name, columns), rows, level, clock)
+            for index, channel in enumerate(detector.channels):
+                channels.accept(channel, under(f"channel/{name}/{index}", columns), rows, self._recipe.step)
 
     def clusters(self, keys: Keys) -> Indices:
         """Each entity's ROCKA cluster, or -1."""
@@ -127,7 +146,11 @@ class Scorer:
             raise ValueError("a block must start after the last one that was scored")
         columns["until"][rows] = block.end
         padded = _shift_in(columns["recent"], rows, skipped, np.ascontiguousarray(values))
-        return Window(block.keys, padded, self._lead, block.times, self._recipe.timezone)
+        return Window(block.keys, padded, self._lead, block.times, block.step, self._recipe.timezone)
+
+
+def _layout(columns: Arrays) -> dict[str, tuple[int, ...]]:
+    return {name: column.shape[1:] for name, column in columns.items()}
 
 
 @kernel

@@ -1,8 +1,21 @@
 """Named arrays with a row for each entity."""
 
-import numpy as np
+from typing import Any
 
-from oddmeter_models.block import Arrays, Indices, Keys, locate
+import numpy as np
+from numpy.typing import NDArray
+
+from oddmeter_models.block import Arrays, Floats, Indices, Keys, locate
+
+
+def blank_record(fields: np.dtype[Any], **values: float) -> Floats:
+    """A record of named float64 fields, NaN unless given, as the plain array that can be stored."""
+    return np.array([values.get(name, np.nan) for name in fields.names or ()], np.float64)
+
+
+def records(array: Floats, fields: np.dtype[Any]) -> NDArray[Any]:
+    """A view of rows made by `blank_record`, in which the fields have their names."""
+    return array.view(fields)[..., 0]
 
 
 def repeated(blank: Arrays, count: int) -> Arrays:
@@ -17,6 +30,15 @@ def under(prefix: str, arrays: Arrays) -> Arrays:
     """The inverse of `prefixed`. The arrays are the same objects, so writes reach the original."""
     start = f"{prefix}/"
     return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}
+
+
+def by_series(own: Arrays) -> Arrays:
+    """Views of [entity, feature, ...] as [series, ...]."""
+    return {name: array.reshape(len(array) * array.shape[1], *array.shape[2:]) for name, array in own.items()}
+
+
+def series_rows(rows: Indices, features: int) -> Indices:
+    return (rows[:, None] * features + np.arange(features)).ravel()
 
 
 class Table:

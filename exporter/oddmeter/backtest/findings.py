@@ -10,7 +10,7 @@ from oddmeter.backtest.dataset import Dataset
 from oddmeter.errors import OddmeterError
 from oddmeter.paging import Pages, Timing, pages, pages_of_points
 from oddmeter.pipeline.scored import Scored
-from oddmeter_models.seasons import WEEK
+from oddmeter_models.clock import WEEK
 
 SENSITIVITIES = np.r_[
     0.0005, 0.002, 0.005, np.arange(1, 50) / 100, np.arange(10, 40) / 20, np.arange(20, 51) / 10

@@ -1,33 +1,40 @@
 """Donut as a detector. torch is imported only once there is a network, since that takes seconds."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
+from oddmeter_models.baseline import Baseline
 from oddmeter_models.block import Arrays, Floats, History, Indices, Mask
-from oddmeter_models.detector import Channel, Detector, Reading, Window
+from oddmeter_models.clock import WEEK
+from oddmeter_models.detector import Channel, Detector, Reading
+from oddmeter_models.donut.rocka import OUTLIER
 from oddmeter_models.donut.windows import Slicer, fit_scaling
-from oddmeter_models.local import recent_level
-from oddmeter_models.options import DonutOptions, Policy, Recipe
-from oddmeter_models.rocka import OUTLIER
-from oddmeter_models.seasons import WEEK
+from oddmeter_models.options import DonutOptions, Recipe
+from oddmeter_models.robust import ratio
 from oddmeter_models.table import under
+from oddmeter_models.window import Window
 
 if TYPE_CHECKING:
     from oddmeter_models.donut.network import Network
 
 CHUNK = 2048  # draws of z at a time, to stay in the CPU's cache
-HALF_EMPTY_DOUBT = 3.0  # just after a long gap, the network has too little to tell a slope from
+MARGIN = 3.2  # above the baseline's, as either may raise an alarm
 
 
 class Donut(Detector):
-    channels = (Channel(margin=2.4, role="forecast"),)
+    """Points that the baseline finds anomalous count as missing, and MCMC imputes them."""
+
+    streaming = ("alarmed",)
 
     def __init__(self, recipe: Recipe, options: DonutOptions) -> None:
         super().__init__(recipe)
         self.options = options
+        self.channels = (Channel("forecast" if options.variant == "forecast" else "spike", MARGIN),)
         self.lookback = options.window
         self.replay_steps = WEEK // recipe.step
         self._networks: dict[int, Network] = {}
@@ -35,14 +42,21 @@ class Donut(Detector):
 
     def blank(self) -> Arrays:
         unknown, outlier = np.full(self.recipe.features, np.nan), np.full(self.recipe.features, OUTLIER)
-        return {"centre": unknown, "scale": unknown, "network": outlier, "cluster": outlier}
+        alarmed = np.zeros((self.recipe.features, self.lookback), np.int64)  # a ring of the times that were
+        return {
+            "centre": unknown,
+            "scale": unknown,
+            "network": outlier,
+            "cluster": outlier,
+            "alarmed": alarmed,
+        }
 
     def fit_shared(self, history: History, previous: Arrays) -> Arrays:
         from oddmeter_models.donut.sharing import train_networks
 
         return train_networks(history, previous, self.options)
 
-    def fit(self, past: Window, shared: Arrays) -> Arrays:
+    def fit(self, past: Window, baseline: Baseline, shared: Arrays) -> Arrays:
         from oddmeter_models.donut.sharing import assign_networks
 
         centre, scale = fit_scaling(past.values, self.options)
@@ -50,25 +64,34 @@ class Donut(Detector):
         own = {"centre": centre, "scale": scale, "network": network}
         return own | ({"cluster": network} if self.options.sharing == "cluster" else {})
 
-    def score(
-        self, window: Window, shared: Arrays, own: Arrays, rows: Indices, policy: Policy
+    def read(
+        self, window: Window, baseline: Baseline, shared: Arrays, own: Arrays, rows: Indices
     ) -> tuple[Reading, ...]:
-        values = window.values
-        results = np.full((3, values.shape[0] * values.shape[1], values.shape[2]), np.nan)
-        if shared:
-            slicer = Slicer.of(
-                window, own["centre"][rows], self._scale(window, own["scale"][rows]), self.options
-            )
-            scorable = ~np.isnan(values.reshape(slicer.centre.shape) + slicer.centre + slicer.scale)
+        values, forecasts = window.values, self.options.variant == "forecast"
+        results = np.full((2, *window.series.shape), np.nan)
+        if shared and (own["scale"][rows] > 0).any():
+            seen = self._without(baseline.alarmed, window, own["alarmed"], rows) if forecasts else window
+            slicer = Slicer.of(seen, own["centre"][rows], own["scale"][rows, :, None], self.options)
+            scorable = ~np.isnan(window.series + slicer.centre + slicer.scale)
+            if forecasts:
+                scorable &= baseline.plain.reshape(scorable.shape)
             for index, gapped, at in self._batches(own["network"][rows].ravel(), scorable, slicer.gapped()):
                 results[:, *at] = self._reconstruct(self._network(shared, index), slicer, *at, impute=gapped)
-        expected, unit, surprise = results.reshape(3, *values.shape)
-        # A series without noise leaves no room for the network's own small errors.
-        still = (values == window.level) & ~np.isnan(expected)
-        expected[still], surprise[still] = values[still], 0
-        if self.options.variant == "forecast":
-            return (Reading.of_forecast(values, expected, unit * window.doubt),)
-        return (Reading(np.sqrt(2 * np.fmax.reduce(surprise, axis=1)), expected, share=surprise),)
+        expected, surprise = results.reshape(2, *values.shape)
+        if forecasts:
+            return (Reading(ratio(values - expected, (baseline.upper - baseline.lower) / 2), expected),)
+        return (Reading(np.sqrt(2 * np.fmax.reduce(surprise, axis=1, keepdims=True)), expected, surprise),)
+
+    def _without(self, alarmed: Mask, window: Window, times: NDArray[np.int64], rows: Indices) -> Window:
+        """The window less its alarmed points, of which `times` [row, feature, place] remembers the last."""
+        steps = window.times[0] // window.step + np.arange(-self.lookback, len(window.times))
+        before, newest = steps[: self.lookback], steps[self.lookback :][-self.lookback :]
+        ring = times[rows]
+        hidden = np.concatenate([ring[..., before % self.lookback] == before, alarmed], axis=2)
+        ring[..., newest % self.lookback] = alarmed[..., -self.lookback :] * newest
+        times[rows] = ring
+        padded = np.where(hidden, np.nan, window.padded[..., window.lead - self.lookback :])
+        return replace(window, padded=padded, lead=self.lookback)
 
     def _batches(
         self, networks: Indices, scorable: Mask, gapped: Mask
@@ -83,28 +106,13 @@ class Donut(Detector):
 
     def _reconstruct(
         self, network: "Network", slicer: Slicer, series: Indices, times: Indices, *, impute: bool
-    ) -> tuple[Floats, Floats, Floats]:
-        """Each point's expected value, the unit of its error, and its surprise."""
+    ) -> tuple[Floats, Floats]:
+        """Each point's expected value and its surprise."""
         windows, missing = slicer.cut(series, times)
         if impute:
             windows = network.impute(windows, missing)
-        mean, deviation, surprise = network.reconstruct_last(windows)
-        expected, stretch = slicer.restore(series, times, mean)
-        # The predicted deviation is trusted halfway: in full, a noisy spell would hide what follows it.
-        unit = slicer.scale[series, times] * np.sqrt(deviation * stretch)
-        unit[missing[:, : self.options.window // 2].all(axis=1)] *= HALF_EMPTY_DOUBT
-        return expected, unit, surprise.astype(float)
-
-    def _scale(self, window: Window, fitted: Floats) -> Floats:
-        """[entity, feature, time]. A young series is scaled by the steps in its own window."""
-        scale = np.repeat(fitted[..., None], len(window.times), axis=2)
-        young = np.isnan(fitted)
-        if young.any():
-            steps = np.abs(np.diff(window.padded[young]))
-            scale[young] = recent_level(
-                np.where(steps > 0, steps, np.nan), window.lead - 1, self.lookback - 1
-            )
-        return scale
+        mean, _, surprise = network.reconstruct_last(windows)
+        return slicer.restore(series, times, mean), surprise.astype(float)
 
     def _network(self, shared: Arrays, index: int) -> "Network":
         from oddmeter_models.donut.network import Network

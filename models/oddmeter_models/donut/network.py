@@ -47,6 +47,10 @@ def _log_normal(x: Tensor, mean: Tensor | float, deviation: Tensor) -> Tensor:
     return -0.5 * ((x - mean) / deviation) ** 2 - deviation.log() - 0.5 * math.log(2 * math.pi)
 
 
+def _fixed_draws(seed: int, *shape: int) -> Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+
+
 class Network(nn.Module):
     def __init__(self, options: DonutOptions, seed: int = 0) -> None:
         super().__init__()
@@ -60,8 +64,9 @@ class Network(nn.Module):
                 nn.init.uniform_(layer.weight, -bound, bound, generator=self._random)
                 nn.init.zeros_(layer.bias)
         # Scoring reuses these draws, so a score does not depend on which windows share its batch.
-        self.z_draws = nn.Buffer(self._draw(max(options.mcmc, options.samples), options.latent))
-        self.x_draws = nn.Buffer(self._draw(options.mcmc, options.window))
+        # They have generators of their own, so `mcmc` and `samples` have no say in training.
+        self._z_draws = _fixed_draws(1, options.samples, options.latent)
+        self._mcmc_draws = _fixed_draws(2, options.mcmc, options.latent + options.window)
         self._seen = torch.ones(options.window)
         self._weight = torch.ones(options.window)
         if options.variant == "forecast":
@@ -103,7 +108,8 @@ class Network(nn.Module):
         """MCMC imputation: redraw the missing points from the reconstruction, round after round."""
         x, unknown = torch.from_numpy(windows), torch.from_numpy(missing)
         mean = x
-        for z_draw, x_draw in zip(self.z_draws, self.x_draws, strict=False):
+        for draw in self._mcmc_draws:
+            z_draw, x_draw = draw[: self.options.latent], draw[self.options.latent :]
             z_mean, z_deviation = self.q_z_given_x(x * self._seen)
             mean, deviation = self.p_x_given_z(z_mean + z_deviation * z_draw)
             x = torch.where(unknown, mean + deviation * x_draw, x)
@@ -119,7 +125,7 @@ class Network(nn.Module):
         x = torch.from_numpy(windows)
         z_mean, z_deviation = self.q_z_given_x(x * self._seen)
         samples = self.options.samples
-        z = z_mean[None] if samples == 1 else z_mean + z_deviation * self.z_draws[:samples, None]
+        z = z_mean[None] if samples == 1 else z_mean + z_deviation * self._z_draws[:, None]
         mean, deviation = (part[..., 0] for part in self.p_x_given_z(z, slice(-1, None)))
         surprise = (_HIGHEST_PROBABILITY - _log_normal(x[:, -1], mean, deviation)).clamp(min=0)
         return mean.mean(dim=0).numpy(), deviation.mean(dim=0).numpy(), surprise.mean(dim=0).numpy()

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from oddmeter_models import rocka
 from oddmeter_models.block import Arrays, Block, History, Indices, Mask, locate
-from oddmeter_models.detector import Window
+from oddmeter_models.donut import rocka
 from oddmeter_models.donut.network import BATCH, LEARNING_RATE, Network, Windows
 from oddmeter_models.donut.windows import Slicer, fit_scaling
 from oddmeter_models.options import DonutOptions
 from oddmeter_models.table import prefixed, under
+from oddmeter_models.window import Window
 
 POOLED = rocka.OUTLIER  # the network of outliers and young series
 MOST_CLUSTERS = 8  # each costs a fine-tuning, and a call of its own in every tick

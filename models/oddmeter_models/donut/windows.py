@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from oddmeter_models.block import Floats, Indices, Mask
 from oddmeter_models.compiled import kernel
-from oddmeter_models.detector import Window
-from oddmeter_models.local import mean, noise, resolution
 from oddmeter_models.options import DonutOptions
+from oddmeter_models.robust import mean, noise, resolution
+from oddmeter_models.window import Window
 
 TELLING_POINTS = 8  # a forecast leans on these last points; an older gap is not worth imputing
 LIMIT = 1e5  # standardised points are cut off here, so that nothing overflows
@@ -51,16 +51,17 @@ class Slicer:
     def gapped(self) -> Mask:
         """[series, time]: the windows with a gap that is worth imputing."""
         points = TELLING_POINTS if self.options.variant == "forecast" else self.options.window
-        gaps = np.cumsum(np.isnan(self.series[:, -self.centre.shape[1] - points :]), axis=1, dtype=np.int32)
-        return gaps[:, points:] > gaps[:, :-points]
+        missing = np.isnan(self.series[:, -self.centre.shape[1] - points : -1])
+        gaps = np.cumsum(missing, axis=1, dtype=np.int32)
+        return gaps[:, points - 1 :] > gaps[:, : 1 - points]
 
-    def restore(self, rows: Indices, times: Indices, centred: NDArray[np.float32]) -> tuple[Floats, Floats]:
-        """A point of each window back in its series' units, and the stretch that takes it there."""
+    def restore(self, rows: Indices, times: Indices, centred: NDArray[np.float32]) -> Floats:
+        """A point of each window back in its series' units."""
         centre, scale = self.centre[rows, times], self.scale[rows, times]
         if self.options.variant == "paper":
-            return centre + scale * centred, np.ones(len(rows))
+            return centre + scale * centred
         squashed = np.clip(centred, -np.arcsinh(LIMIT), np.arcsinh(LIMIT))
-        return centre + scale * np.sinh(squashed), np.cosh(squashed).astype(float)
+        return centre + scale * np.sinh(squashed)
 
 
 @kernel

@@ -25,20 +25,19 @@ def tamed(z: float) -> float:
     return float(np.copysign(2 * np.sqrt(size) - 1 if size > 1 else size, z))
 
 
-@kernel
-def untamed(z: float) -> float:
-    return float(np.copysign(((abs(z) + 1) / 2) ** 2, z) if abs(z) > 1 else z)
+def untamed(z: Floats) -> Floats:
+    return np.where(np.abs(z) > 1, np.copysign(((np.abs(z) + 1) / 2) ** 2, z), z)
 
 
 @kernel
-def standardise(values: Floats, centres: Floats, units: Floats, rows: Indices) -> Singles:
-    """[entity, feature, time]: each value's tamed distance from the centre of its feature."""
+def standardise(values: Floats, units: Floats) -> Singles:
+    """Centred `values` [entity, feature, time], tamed, in their features' `units`."""
     z = np.empty(values.shape, np.float32)
-    for entity, row in enumerate(rows):
+    for entity in range(values.shape[0]):
         for feature in range(values.shape[1]):
-            centre, scale = centres[row, feature], 1 / units[row, feature]
+            scale = 1 / units[entity, feature]
             for time in range(values.shape[2]):
-                z[entity, feature, time] = tamed((values[entity, feature, time] - centre) * scale)
+                z[entity, feature, time] = tamed(values[entity, feature, time] * scale)
     return z
 
 

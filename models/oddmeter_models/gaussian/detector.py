@@ -1,52 +1,87 @@
-"""The Gaussian detector: one Gaussian over the features' jumps, and one over their levels."""
+"""The Gaussian detector: one Gaussian over the features' errors, and one over their levels."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from oddmeter_models.baseline import Baseline
 from oddmeter_models.block import Arrays, Floats, Indices
-from oddmeter_models.detector import Channel, Detector, Reading, Window
-from oddmeter_models.gaussian import jumps, levels
-from oddmeter_models.options import GaussianOptions, Policy, Recipe
-from oddmeter_models.seasons import HOUR
-from oddmeter_models.table import prefixed, under
+from oddmeter_models.clock import WEEK
+from oddmeter_models.combination import LARGEST_SCORE
+from oddmeter_models.detector import Channel, Detector, Reading
+from oddmeter_models.gaussian.density import Singles, distances, fit_precision, standardise, untamed
+from oddmeter_models.options import GaussianOptions, Recipe
+from oddmeter_models.robust import median, quantile, resolution
+from oddmeter_models.window import Window
 
-JUMP_MARGIN = 3.5  # lower catches more and pages more; labelled servers do about as well from 3.1 to 3.8
-JUMP_PEAK = 600  # seconds; short, because the far tail of a joint distance is made of past incidents
-JUMP_PEAK_STEPS = 6, 20  # the fewest and the most, so that the margin suits long and short steps too
-LEVEL_MARGIN = 2.0  # wide, as a level that alarms goes on alarming
-LEVEL_PEAK = 4 * HOUR  # long, so that what happens every day is among the usual peaks
-FEWEST_LEVEL_PEAK_STEPS = 48
+ERROR_MARGIN, LEVEL_MARGIN = 3.0, 4.0
+ERROR_RIDGE = 0.2  # large, because an incident tends to move correlated features together
+LEVEL_RIDGE = 0.003  # small, so that a broken correlation stands out
+USUAL = 0.99  # the quantile of a feature's distance from its profile that is one unit
+RESTLESS = 0.999  # the quantile of its errors that takes the place of a narrower band
+UNIT = 0.4  # of a band; about that quantile of Gaussian noise
+SAMPLE_POINTS = 2048  # enough for the covariance of 200 features
+SHARPNESS = 4  # a faulty feature makes its neighbours look wrong too; this keeps the blame off them
+
+ERRORS, LEVELS = range(2)
 
 
 class Gaussian(Detector):
     """Each reading is a distance less its median, which keeps a fault visible among many features."""
 
-    streaming = lasting = ("jumps/memory", "jumps/last", "levels/spell")
-    lookback = jumps.LOOKBACK
-
     def __init__(self, recipe: Recipe, options: GaussianOptions) -> None:
         super().__init__(recipe)
         self._full = options.covariance == "full"
-        jump_steps = int(np.clip(JUMP_PEAK // recipe.step, *JUMP_PEAK_STEPS))
-        self.channels = (
-            Channel(JUMP_MARGIN, peak_steps=jump_steps),
-            Channel(LEVEL_MARGIN, peak_steps=max(LEVEL_PEAK // recipe.step, FEWEST_LEVEL_PEAK_STEPS)),
-        )
+        self.channels = Channel("spike", ERROR_MARGIN), Channel("level", LEVEL_MARGIN)
+        self.replay_steps = 2 * WEEK // recipe.step
 
     def blank(self) -> Arrays:
         features = self.recipe.features
-        return prefixed("jumps", jumps.blank(features)) | prefixed("levels", levels.blank(features))
+        return {
+            "unit": np.full((2, features), np.inf),
+            "precision": np.tile(np.eye(features, dtype=np.float32), (2, 1, 1)),
+            "median": np.zeros(2),
+        }
 
-    def fit(self, past: Window, shared: Arrays) -> Arrays:
-        of_jumps, of_levels = jumps.fit(past, full=self._full), levels.fit(past.values, full=self._full)
-        return prefixed("jumps", of_jumps) | prefixed("levels", of_levels)
+    def fit(self, past: Window, baseline: Baseline, shared: Arrays) -> Arrays:
+        rows = np.arange(len(past.keys))
+        picks = np.random.default_rng(0).permutation(len(past.times))[
+            :SAMPLE_POINTS
+        ]  # a stride could miss a job
+        sample = baseline.at(np.sort(picks))
+        errors = UNIT * np.fmax(quantile(np.abs(_errors(baseline)), RESTLESS), 1)
+        band = median(sample.upper - sample.lower) / 2
+        levels = np.fmax(quantile(np.abs(sample.value - sample.profile), USUAL), UNIT * band)
+        # A constant has no relation to break; its errors show when it moves.
+        levels[~(levels > 4 * resolution(median(sample.value)))] = np.inf
+        units = np.stack([errors, levels], axis=1)
+        precisions, medians = [], []
+        for z, ridge in zip(_standardised(sample, units), (ERROR_RIDGE, LEVEL_RIDGE), strict=True):
+            precisions.append(fit_precision(np.where(sample.alarmed, np.nan, z), ridge, full=self._full))
+            medians.append(np.nan_to_num(median(distances(z, precisions[-1], rows)[0])))
+        return {"unit": units, "precision": np.stack(precisions, axis=1), "median": np.stack(medians, axis=1)}
 
-    def score(
-        self, window: Window, shared: Arrays, own: Arrays, rows: Indices, policy: Policy
+    def read(
+        self, window: Window, baseline: Baseline, shared: Arrays, own: Arrays, rows: Indices
     ) -> tuple[Reading, ...]:
-        patience = max(policy.new_normal_after // self.recipe.step, 1)
-        sudden = jumps.score(window, under("jumps", own), rows, self.recipe.step)
-        return sudden, levels.score(window.values, sudden.expected, under("levels", own), rows, patience)
+        units, medians = own["unit"][rows], own["median"][rows, :, None, None]
+        errors, levels = _standardised(baseline, units)
+        precisions = own["precision"].reshape(-1, *own["precision"].shape[2:])
+        distance, pull = distances(errors, precisions, 2 * rows + ERRORS)
+        beyond = np.maximum(distance[:, None] - medians[:, ERRORS], 0)
+        sudden = Reading(beyond, baseline.expected, np.multiply(errors, pull, dtype=float))
 
-    def accept(self, own: Arrays, rows: Indices, level: Floats, clock: NDArray[np.int64]) -> None:
-        levels.accept(under("levels", own), rows)
+        distance, pull = distances(levels, precisions, 2 * rows + LEVELS)
+        # Each feature's mean given the others, and the part of d² that would go without it.
+        variance = 1 / np.diagonal(precisions, axis1=1, axis2=2)[2 * rows + LEVELS, :, None].astype(float)
+        unit = np.nan_to_num(units[:, LEVELS, :, None], posinf=0)
+        expected = baseline.profile + unit * untamed(levels - pull * variance)
+        share = np.where(np.isnan(levels), np.nan, (pull**2 * variance) ** SHARPNESS)
+        return sudden, Reading(distance[:, None] - medians[:, LEVELS], expected, share)
+
+
+def _errors(baseline: Baseline) -> Floats:
+    return np.clip(baseline.spike, -LARGEST_SCORE, LARGEST_SCORE)
+
+
+def _standardised(baseline: Baseline, units: Floats) -> tuple[Singles, Singles]:
+    levels = baseline.value - baseline.profile
+    return standardise(_errors(baseline), units[:, ERRORS]), standardise(levels, units[:, LEVELS])

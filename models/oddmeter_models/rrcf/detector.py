@@ -3,14 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from oddmeter_models.baseline import Baseline
 from oddmeter_models.block import Arrays, Floats, Indices, Keys
 from oddmeter_models.compiled import kernel
-from oddmeter_models.detector import Channel, Detector, Reading, Window
-from oddmeter_models.local import resolution
-from oddmeter_models.options import Policy, Recipe, RrcfOptions
+from oddmeter_models.detector import Channel, Detector, Reading
+from oddmeter_models.options import Recipe, RrcfOptions
+from oddmeter_models.robust import resolution
 from oddmeter_models.rrcf.chance import mix
 from oddmeter_models.rrcf.forest import Forest, codisp, empty_forest, tree_size, update
 from oddmeter_models.rrcf.grid import cell_width, coordinate
+from oddmeter_models.window import Window
 
 LEAST_SIZE = 8  # in smaller trees every point is isolated at once
 
@@ -27,7 +29,7 @@ class Rrcf(Detector):
     def __init__(self, recipe: Recipe, options: RrcfOptions) -> None:
         super().__init__(recipe)
         self.options = options
-        self.channels = (Channel(JOINT_MARGIN + (LONE_MARGIN - JOINT_MARGIN) / recipe.features),)
+        self.channels = (Channel("spike", JOINT_MARGIN + (LONE_MARGIN - JOINT_MARGIN) / recipe.features),)
         self.lookback = options.shingle - 1
 
     def blank(self) -> Arrays:
@@ -35,12 +37,12 @@ class Rrcf(Detector):
         forest = empty_forest(options.trees, options.tree_size, options.shingle * features)
         return forest._asdict() | {"noise": np.zeros((features, 3))}
 
-    def fit(self, past: Window, shared: Arrays) -> Arrays:
+    def fit(self, past: Window, baseline: Baseline, shared: Arrays) -> Arrays:
         """Nothing: the forest grows while calibration replays the history."""
         return {}
 
-    def score(
-        self, window: Window, shared: Arrays, own: Arrays, rows: Indices, policy: Policy
+    def read(
+        self, window: Window, baseline: Baseline, shared: Arrays, own: Arrays, rows: Indices
     ) -> tuple[Reading, ...]:
         forests = Forest(*(own[name] for name in Forest._fields))
         values = np.ascontiguousarray(window.padded[:, :, window.lead - self.lookback :])
@@ -50,7 +52,7 @@ class Rrcf(Detector):
             forests, own["noise"], rows, window.keys, window.times, values, level, resolution(level), parts
         )
         deviation = np.where(np.isnan(parts).all(axis=1), np.nan, np.nansum(parts, axis=1))
-        return (Reading(deviation, level, share=parts),)
+        return (Reading(deviation[:, None], level, parts),)
 
 
 @kernel

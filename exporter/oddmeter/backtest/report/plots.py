@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from oddmeter.backtest.episodes import Episode
 from oddmeter.backtest.findings import Findings
-from oddmeter_models import rocka
 from oddmeter_models.block import Floats, Indices
-from oddmeter_models.seasons import local_seconds
+from oddmeter_models.clock import local_seconds
+from oddmeter_models.donut import rocka
 
 # Each trades detail against the size of the file.
 NEAR_STEPS = 240  # kept in full on either side of an episode's start, peak and end

@@ -1,76 +1,72 @@
-"""Robust statistics of single series. All of them skip NaN."""
+"""Robust statistics. All of them skip NaN."""
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from oddmeter_models.block import Floats
-from oddmeter_models.compiled import kernel
+from oddmeter_models.compiled import kernel, uncounted
 
-LEVEL_POINTS = 15  # more points steady the level; fewer follow a ramp more closely
-STEADY_POINTS = 4  # a level from fewer is in doubt
+ROUNDING = 1e-11  # of a value
+SMALLEST, LARGEST = 1e-30, 1e30  # within the range of single precision
 
 
-def recent_level(padded: Floats, lead: int, points: int = LEVEL_POINTS) -> Floats:
-    """For each point after `lead`, the median of those present among the `points` before it."""
-    series = np.ascontiguousarray(padded[..., lead - points :]).reshape(-1, padded.shape[-1] - lead + points)
-    return _rolling_median(series, points).reshape(*padded.shape[:-1], padded.shape[-1] - lead)
+def rolling_median(values: Floats, points: int) -> Floats:
+    """For each point after the first `points` of the last axis, the median of the `points` before it.
+
+    >>> rolling_median(np.array([1.0, 9, 2, np.nan, 4]), 3)
+    array([2. , 5.5])
+    """
+    series = np.ascontiguousarray(values).reshape(-1, values.shape[-1])
+    return _rolling_median(series, points).reshape(*values.shape[:-1], values.shape[-1] - points)
 
 
 @kernel
 def _rolling_median(series: Floats, points: int) -> Floats:
-    medians = np.full((len(series), series.shape[1] - points), np.nan)
+    medians = np.empty((len(series), series.shape[1] - points))
     ordered = np.empty(points + 1)
     for row in range(len(series)):
         count = 0
         for time in range(series.shape[1]):
             if time >= points:
-                if count:
-                    medians[row, time - points] = middle(ordered, count)
-                leaving = series[row, time - points]
-                if not np.isnan(leaving):
-                    count -= 1
-                    for at in range(count):
-                        ordered[at] = ordered[at] if ordered[at] < leaving else ordered[at + 1]
-            if not np.isnan(series[row, time]):
-                insert(ordered, count, series[row, time])
-                count += 1
+                medians[row, time - points] = middle(ordered, count)
+                count = remove(ordered, count, series[row, time - points])
+            count = insert(ordered, count, series[row, time])
     return medians
 
 
-@kernel
-def insert(ordered: Floats, count: int, value: float) -> None:
+@uncounted
+def insert(ordered: Floats, count: int, value: float) -> int:
     """Add to the ascending `ordered[:count]`, without a branch that noise would make unpredictable."""
+    if np.isnan(value):
+        return count
     ordered[count] = np.inf
     for at in range(count, 0, -1):
         ordered[at] = max(ordered[at - 1], min(ordered[at], value))
     ordered[0] = min(ordered[0], value)
+    return count + 1
 
 
-@kernel
+@uncounted
+def remove(ordered: Floats, count: int, value: float) -> int:
+    if np.isnan(value):
+        return count
+    for at in range(count - 1):
+        ordered[at] = ordered[at] if ordered[at] < value else ordered[at + 1]
+    return count - 1
+
+
+@uncounted
 def middle(ordered: Floats, count: int) -> float:
-    return float(ordered[(count - 1) // 2] + ordered[count // 2]) / 2
-
-
-@kernel
-def level_doubt(padded: Floats, lead: int) -> Floats:
-    """[entity, feature, time]: how much shakier than usual `recent_level` is, for want of points."""
-    doubt = np.ones((*padded.shape[:2], padded.shape[2] - lead))
-    for entity, feature in np.ndindex(padded.shape[:2]):
-        series, count = padded[entity, feature, lead - LEVEL_POINTS :], 0
-        for time in range(len(series)):
-            if time >= LEVEL_POINTS:
-                if count < STEADY_POINTS:
-                    doubt[entity, feature, time - LEVEL_POINTS] = np.sqrt(STEADY_POINTS / max(count, 1))
-                count -= not np.isnan(series[time - LEVEL_POINTS])
-            count += not np.isnan(series[time])
-    return doubt
+    return float(ordered[(count - 1) // 2] + ordered[count // 2]) / 2 if count else np.nan
 
 
 def quantiles(values: Floats, shares: Iterable[float], axis: int = -1) -> Iterator[Floats]:
     """Like numpy's nanquantile, but without its loop over rows or its warning on an empty one."""
     ordered = np.sort(np.moveaxis(values, axis, -1))
-    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=-1, keepdims=True) - 1, 0)
+    if not ordered.shape[-1]:
+        ordered = np.full((*ordered.shape[:-1], 1), np.nan)
+    last = np.maximum(known(ordered)[..., None] - 1, 0)
     for share in shares:
         rank = share * last
         below, above = (
@@ -88,7 +84,13 @@ def median(values: Floats, axis: int = -1) -> Floats:
 
 
 def mean(values: Floats, axis: int = -1) -> Floats:
-    return ratio(np.nansum(values, axis), np.count_nonzero(~np.isnan(values), axis))
+    return ratio(np.nansum(values, axis), known(values, axis))
+
+
+def known(values: Floats, axis: int = -1) -> Floats:
+    """How many values are not NaN."""
+    counts: Floats = np.count_nonzero(~np.isnan(values), axis)
+    return counts
 
 
 def peaks(values: Floats, points: int) -> Floats:
@@ -115,4 +117,4 @@ def noise(values: Floats) -> Floats:
 
 def resolution(values: Floats) -> Floats:
     """The smallest change in a value that is more than rounding error. Never 0."""
-    return np.fmax(1e-11 * np.abs(values), 1e-30)
+    return np.fmax(ROUNDING * np.abs(values), SMALLEST)

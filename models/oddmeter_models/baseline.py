@@ -1,0 +1,159 @@
+"""The baseline: every series through the four stages, whichever detectors a watch lists.
+
+It is all of the `seasonal` detector. The others build on it, as it says what is expected, how much noise
+each hour has, and which points belong to an episode. Own arrays are [entity, feature, ...].
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from oddmeter_models import tracked, tracking
+from oddmeter_models.block import Arrays, Floats, Indices, Mask
+from oddmeter_models.calibration import habits, scales
+from oddmeter_models.calibration.peaks import HOURS, UP, whole_weeks
+from oddmeter_models.clock import DAY
+from oddmeter_models.constants import POINTS, ROOM
+from oddmeter_models.evidence import SCALES, STEP
+from oddmeter_models.forecast import profile, restarts, rhythm
+from oddmeter_models.options import Policy, Recipe
+from oddmeter_models.robust import LARGEST, median, ratio
+from oddmeter_models.table import by_series, prefixed, repeated, series_rows, under
+from oddmeter_models.tracked import Settings, settings_of
+from oddmeter_models.tracking import Given
+from oddmeter_models.window import Window
+
+SURE_AFTER = 2 * DAY  # of history; with less, no hour of the day has been seen twice
+STREAMING = (*tracked.blank_state(), "rhythm/beat", "restarts/last", "restarts/restarted", "signed")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What the baseline makes of a window. Each array is [entity, feature, time], in the series' units."""
+
+    value: Floats
+    expected: Floats
+    lower: Floats
+    upper: Floats
+    level: Floats  # the median of the last points
+    lasting: Floats  # the score of that level, or of a routine that is overdue; negative when it is low
+    frozen: Mask  # within an episode
+    plain: Mask  # nothing but noise is expected, so another forecast may have its say
+    profile: Floats  # where the series would be if it kept to its profile and its usual level
+    signed: Mask  # the series has been negative, at this point or before
+
+    @property
+    def spike(self) -> Floats:
+        """The score of each point by itself, which is beyond 1 or -1 outside the band."""
+        error = self.value - self.expected
+        room = np.where(error > 0, self.upper - self.expected, self.expected - self.lower)
+        return np.where((error == 0) & ~np.isnan(room), 0, ratio(error, room))
+
+    @property
+    def alarmed(self) -> Mask:
+        return self.frozen | (np.abs(self.spike) > 1)
+
+    def at(self, times: slice | Indices) -> Self:
+        return type(self)(*(array[..., times] for array in vars(self).values()))
+
+
+def blank(recipe: Recipe) -> Arrays:
+    one = prefixed("profile", profile.blank(recipe.step)) | prefixed("rhythm", rhythm.blank())
+    one |= prefixed("restarts", restarts.blank()) | tracked.blank_model() | tracked.blank_state()
+    return repeated(one | {"routine": np.zeros(HOURS, bool), "signed": np.array(False)}, recipe.features)
+
+
+def score(window: Window, shared: Arrays, own: Arrays, rows: Indices, policy: Policy) -> Baseline:
+    own, rows = by_series(own), series_rows(rows, window.padded.shape[1])
+    times, step = window.times, window.step
+    seasonal = profile.predict(under("profile", own), rows, times, step, window.timezone)
+    beats = rhythm.follow(under("rhythm", own), rows, window.jumps, times, policy.new_normal_after)
+    restarting = restarts.follow(under("restarts", own), rows, window.series, times)
+    settings = settings_of(step, times[0], policy, float(shared.get("first_move", np.inf)))
+    return _track(
+        window, _given(window, own, rows, seasonal, beats, restarting), own, beats.overdue, settings
+    )
+
+
+def fit(past: Window, recipe: Recipe, shared: Arrays, replay: int) -> tuple[Arrays, Arrays, Baseline]:
+    """Own arrays, what these series suggest for the `shared` ones, and the last `replay` steps as scored."""
+    values, times, step = past.series, past.times, past.step
+    entities = repeated(blank(recipe), len(past.keys))
+    own = by_series(entities)
+    seasonal = profile.fit(values, times, step, past.timezone, under("profile", own))
+    beats = rhythm.fit(values, past.jumps, times, step, under("rhythm", own))
+    restarting = restarts.fit(values, times, step, own["profile/steady"], under("restarts", own))
+    given = _given(past, own, np.arange(len(values)), seasonal, beats, restarting)
+
+    own["home"][:] = np.where(own["restarts/warm_up"] == 0, np.nan, 0)
+    own["swing"][:] = np.ptp(own["profile/shapes"], axis=(1, 2))
+    own["unsure"][:] = len(times) - np.isnan(values).argmin(axis=1) < SURE_AFTER / step
+    own["signed"][:] = (values < 0).any(axis=1)
+    suggested = _calibrate(past, given, own, shared.get("tails", np.full(SCALES, np.nan)))
+
+    recent, trial = past.newest(replay), own | repeated(tracked.blank_state(), len(values))
+    timed = ("values", "profile", "below", "above", "reset", "hours")
+    given = given._replace(
+        **{name: np.ascontiguousarray(getattr(given, name)[:, -replay:]) for name in timed}
+    )
+    replayed = _track(recent, given, trial, np.zeros(given.values.shape), settings_of(step, recent.times[0]))
+    return entities, suggested, replayed
+
+
+def _calibrate(past: Window, given: Given, own: Arrays, priors: Floats) -> Arrays:
+    """Sets the thresholds in `own`, and brings its state up to the end of the history."""
+    settings = settings_of(past.step, past.times[0])
+    highs = tracking.gather(given, tracked.state_of(own), settings, whole_weeks(past.hours))
+    still = habits.standing_still(given.values, past.hours, given.zones)
+    traits = scales.Traits(
+        given.transform.log, still, habits.weekly_jobs(past.jumps, past.clocks, given.zones)
+    )
+    thresholds, own["routine"][:], weights = scales.fit(highs, traits, past.step, priors)
+    # On a trend, a point may be a step ahead or behind, and a median as many as it has points.
+    rise = np.abs(own["profile/slope"])[:, None] * past.step * np.where(np.arange(SCALES) == STEP, 1, POINTS)
+    own["thresholds"][:] = np.clip(thresholds, rise[..., None, None], LARGEST)
+    moves = own["thresholds"][:, STEP, UP, 0] * given.transform.unit
+    first_move = median(moves[still.all(axis=1) & (moves > 0)])
+    return {"tails": median(weights, axis=0), "first_move": np.nan_to_num(first_move, nan=np.inf)}
+
+
+def _given(
+    window: Window,
+    own: Arrays,
+    rows: Indices,
+    seasonal: profile.Seasonal,
+    beats: rhythm.Beats,
+    restarting: Mask,
+) -> Given:
+    """The profile, with room for a burst that is due and for the warm-up after a restart."""
+    expected, below, above = seasonal
+    transform = profile.transform_of(under("profile", own), rows)
+    if (some := np.flatnonzero(beats.room.any(axis=1))).size:
+        theirs, room = transform.take(some), beats.room[some]
+        usual = theirs.inverse(expected[some])
+        for move in (room, -room / ROOM * beats.ending[some]):
+            reach = np.where(move == 0, 0, theirs.forward(usual + move) - expected[some])
+            below[some], above[some] = np.maximum(below[some], -reach), np.maximum(above[some], reach)
+    climbs = own["restarts/warm_up"][rows, None] > 0
+    if (some := np.flatnonzero((restarting & climbs).any(axis=1))).size:
+        ends = np.stack([own[f"restarts/{name}"][rows[some]] for name in ("low", "depth")], axis=1)
+        below[some] = np.maximum(below[some], restarting[some] * np.diff(transform.take(some).forward(ends)))
+    reset, zones = restarting & ~climbs, own["profile/zone"][rows]
+    return Given(window.series, transform, expected, below, above, reset, window.hours, zones, rows)
+
+
+def _track(window: Window, given: Given, own: Arrays, overdue: Floats, settings: Settings) -> Baseline:
+    rows = given.rows
+    track = tracking.track(given, tracked.model_of(own), tracked.state_of(own), settings)
+    missed = -np.sign(own["rhythm/size"][rows, None]) * overdue * settings.sensitivity
+    lasting = np.where((np.abs(missed) > np.abs(track.lasting)) & (overdue > 0), missed, track.lasting)
+    signed = np.logical_or.accumulate(given.values < 0, axis=1) | own["signed"][rows, None]
+    own["signed"][rows] = signed[:, -1]
+    plain = track.plain & ~own["routine"][rows[:, None], given.hours[given.zones] % HOURS]
+    plain &= ~own["profile/steady"][rows, None]
+    expected = np.where(signed, track.expected, np.maximum(track.expected, 0))
+    band = expected, track.lower, np.maximum(track.upper, expected)
+    usual = given.transform.inverse(given.profile)
+    arrays = given.values, *band, track.level, lasting, track.frozen, plain, usual, signed
+    return Baseline(*(array.reshape(window.values.shape) for array in arrays))

@@ -1,0 +1,48 @@
+"""The hours of the week in which a series has a habit that its noise says nothing about."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddmeter_models.block import Floats, Indices, Mask
+from oddmeter_models.calibration.peaks import HOURS, cycles, hourly_peaks, repeated, whole_weeks
+from oddmeter_models.clock import HOUR, WEEK, Clocks
+from oddmeter_models.compiled import kernel
+from oddmeter_models.constants import MOST, POINT_MARGIN, ROOM, SLOT
+from oddmeter_models.robust import median, peaks
+
+
+def weekly_jobs(jumps: Floats, clocks: Clocks, zones: Indices) -> Mask:
+    """[series, hour of the week], from each point's distance to its recent median.
+
+    Two weeks show a weekly job only twice. So its runs must be alike and punctual, and bursts
+    of their size must be rare at other times.
+    """
+    slots, a_week = clocks // SLOT, WEEK // SLOT
+    highs = hourly_peaks(jumps, slots, zones, whole_weeks(slots, a_week))
+    weeks = cycles(highs, a_week)
+    size, noise = repeated(weeks), median(peaks(np.fmax.reduce(highs, axis=1), HOUR // SLOT))
+    job = (ROOM * size >= np.fmax.reduce(weeks, axis=2)) & (size > POINT_MARGIN * noise[:, None, None])
+    largest, bursts = np.where(job, size, 0).max(axis=2)[..., None, None], highs.reshape(weeks.shape)
+    alike = (ROOM * bursts >= largest) & (bursts <= ROOM * largest)
+    job &= ((alike & job[:, :, None]).sum(axis=(2, 3)) >= MOST * alike.sum(axis=(2, 3)))[..., None]
+    hours: Mask = job.reshape(len(jumps), 2, HOURS, -1).any(axis=(1, 3))
+    return hours
+
+
+def standing_still(values: Floats, hours: NDArray[np.int64], zones: Indices) -> Mask:
+    """[series, hour of the week]: the times of day at which most points equal the one before, and those beside."""
+    still = _votes(values, hours, zones) > 0
+    return np.tile(still | np.roll(still, 1, axis=1) | np.roll(still, -1, axis=1), 7)
+
+
+@kernel
+def _votes(values: Floats, hours: NDArray[np.int64], zones: Indices) -> Floats:
+    votes = np.zeros((len(values), 24))
+    for series in range(len(values)):
+        last = np.nan
+        for time in range(values.shape[1]):
+            value = values[series, time]
+            if not np.isnan(value):
+                votes[series, hours[zones[series], time] % 24] += 1 if value == last else -1
+                last = value
+    return votes

@@ -1,0 +1,61 @@
+"""A series' thresholds at every scale of the evidence."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddmeter_models.block import Floats, Mask
+from oddmeter_models.calibration import tail
+from oddmeter_models.calibration.peaks import DOWN, HOURS, cycles, repeated
+from oddmeter_models.constants import (
+    DIP,
+    LEVEL_MARGIN,
+    LEVEL_PEAK_STEPS,
+    MINOR_ABRUPT,
+    MINOR_SLOW,
+    MOST,
+    MOST_WIDENING,
+    PEAK_STEPS,
+    POINT_MARGIN,
+    ROOM,
+    STILL_LEVEL,
+)
+from oddmeter_models.evidence import ABRUPT, SCALES, STEP
+
+
+class Traits(NamedTuple):
+    log: Mask  # [series]; judged on a logarithmic scale
+    still: Mask  # [series, hour of the week]
+    weekly_job: Mask  # [series, hour of the week]
+
+
+class Calibration(NamedTuple):
+    thresholds: Floats  # [series, scale, side, hour of the week]
+    routine: Mask  # [series, hour of the week]; a point's threshold is set by jobs or events, not by noise
+    weights: Floats  # [series, scale]; of the tails
+
+
+def fit(highs: Floats, traits: Traits, step: int, priors: Floats) -> Calibration:
+    """From peaks [series, scale, side, hour], and the group's weight of the tail at each scale."""
+    thresholds, weights = np.empty((len(highs), SCALES, 2, HOURS)), np.empty((len(highs), SCALES))
+    log = traits.log[:, None, None]
+    for scale in range(SCALES):
+        margin = POINT_MARGIN if scale == STEP else LEVEL_MARGIN
+        table, daily, silent, weights[:, scale] = tail.fit(
+            highs[:, scale], step, margin, priors[scale], PEAK_STEPS if scale == STEP else LEVEL_PEAK_STEPS
+        )
+        still = traits.still | silent
+        # A median that moves on a few days has seen incidents; a point that does has seen events.
+        events = tail.for_events(highs[:, scale], still & ~daily, margin, MOST if scale == STEP else 0.5)
+        table = np.maximum(table, np.nan_to_num(events)[:, None, None] * still[:, None])
+        if scale == STEP:
+            table[:, DOWN] *= np.where(traits.log, DIP, 1)[:, None]
+            routine, least = daily | still | traits.weekly_job, STILL_LEVEL * table
+        else:
+            table = np.where(still[:, None], np.maximum(table, np.where(log, np.log1p(least), least)), table)
+            # A shift of a quarter can be far outside the noise, and still be nobody's concern.
+            minor = MINOR_ABRUPT if scale == ABRUPT else MINOR_SLOW
+            table = np.where(log, np.clip(minor, table, MOST_WIDENING * table), table)
+        weekly = ROOM * repeated(cycles(highs[:, scale], HOURS)) * traits.weekly_job[:, None]
+        thresholds[:, scale] = np.maximum(table, weekly)
+    return Calibration(thresholds, routine, weights)

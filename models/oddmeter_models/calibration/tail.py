@@ -1,0 +1,72 @@
+"""The tail model: a threshold is a margin times the usual peak, measured against the size of its hour."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddmeter_models.block import Floats, Mask
+from oddmeter_models.calibration.peaks import HOURS, cycles, repeated
+from oddmeter_models.clock import HOUR
+from oddmeter_models.compiled import uncounted
+from oddmeter_models.constants import (
+    MOST,
+    PEAK_STEPS,
+    POINT_MARGIN,
+    PRIOR_PEAKS,
+    ROOM,
+    ROUTINE,
+    YOUNG_READINGS,
+)
+from oddmeter_models.robust import known, median, peaks, quantile, quantiles, ratio
+
+
+class Tail(NamedTuple):
+    thresholds: Floats  # [series, side, hour of the week]
+    routine: Mask  # [series, hour of the week]; set by a daily job, not by noise
+    silent: Mask  # [series, hour of the week]; on most days there is no evidence to measure
+    weight: Floats  # [series]; the usual peak over the median one
+
+
+def fit(highs: Floats, step: int, margin: float, prior: float = np.nan, readings: int = PEAK_STEPS) -> Tail:
+    """From peaks [series, side, hour]. `prior` is the group's `weight`, or NaN to take that of these series."""
+    days = cycles(highs, 24, max(step // HOUR, 1))
+    typical = np.tile(median(np.fmax.reduce(days, axis=1), axis=1), 7)
+    ordinary = np.nan_to_num(median(_positive(typical)))[:, None]
+    # An hour's noise is trusted halfway: in full, the quietest hours would raise most of the alarms.
+    noise = (np.sqrt(np.where(np.isnan(typical), ordinary, typical)) * np.sqrt(ordinary))[:, None]
+    daily = np.tile(repeated(days), 7)
+    size = np.fmax(noise, ROUTINE * daily)
+    job = (size > ROOM * noise) & (np.tile(quantile(days, MOST, axis=2), 7) <= ROOM * daily)
+
+    relative = ratio(highs, np.tile(_positive(size), highs.shape[2] // HOURS))
+    relative = peaks(np.fmax.reduce(relative, axis=1), -(-readings * step // HOUR))
+    middle, usual = quantiles(relative, (0.5, MOST))
+    weight = ratio(usual, _positive(middle))
+    doubt = PRIOR_PEAKS / (PRIOR_PEAKS + known(relative))
+    usual *= np.nan_to_num(((median(weight) if np.isnan(prior) else prior) / weight) ** doubt, nan=1)
+    thresholds = np.nan_to_num(margin * usual[:, None, None] * size)
+    thresholds[known(highs[:, 0]) == 0] = np.nan
+    return Tail(thresholds, job.any(axis=1), typical == 0, weight)
+
+
+def for_events(highs: Floats, stray: Mask, margin: float, share: float) -> Floats:
+    """[series]: the threshold of a series that has no noise, only events in its `stray` hours of the week.
+
+    The largest event of each day takes the place of the hourly peak, and events of uneven size get more room.
+    """
+    events = np.where(np.tile(stray, highs.shape[2] // HOURS), np.fmax.reduce(highs, axis=1), np.nan)
+    small, large = quantiles(peaks(events, 24), (1 - share, share))
+    unevenness = np.clip(np.nan_to_num(ratio(large, _positive(small)), nan=1), 1, ROOM**2)
+    thresholds: Floats = margin * large * unevenness
+    return thresholds
+
+
+@uncounted
+def young_threshold(largest: float, readings: float) -> float:
+    """For evidence whose history is too short to show its tail."""
+    caution = 1 + 2 * YOUNG_READINGS / readings
+    return largest * POINT_MARGIN * caution if readings >= YOUNG_READINGS else np.nan
+
+
+def _positive(values: Floats) -> Floats:
+    return np.where(values > 0, values, np.nan)

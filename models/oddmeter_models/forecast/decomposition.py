@@ -1,0 +1,156 @@
+"""A history as a level, a trend, and the shapes of a workday and of a weekend day.
+
+It is a decomposition by medians, in the manner of STL (Cleveland et al., 1990), so past incidents leave no
+trace. It works on `slots` [series, slot]: the median of each few minutes, from a Monday at midnight.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from oddmeter_models.block import Floats, Indices, Mask
+from oddmeter_models.clock import DAY, HOUR
+from oddmeter_models.compiled import kernel
+from oddmeter_models.constants import MOST, RARE, RECENT_DAYS, STEADY, WEEKEND_GAIN
+from oddmeter_models.robust import insert, mean, median, middle, rolling_median
+
+LEVEL_DAYS = 5  # the fewest of which a median ignores a weekend
+NO_WEEKEND = -1
+
+
+class Decomposition(NamedTuple):
+    """Each has a row for each series."""
+
+    slope: Floats  # for each slot
+    level: Floats
+    shapes: Floats  # [series, kind of day, slot of the day]
+    timeline: Floats  # [series, slot]; the shape of each day, as the other days give it
+    weekend: Indices  # the slot of the week in which it begins
+    error: Floats
+
+    def beats(self, other: "Decomposition", gain: float = 1) -> Mask:
+        return self.error < gain * other.error * (1 - 1e-6) - 1e-12  # rounding must not decide
+
+    def where(self, wins: Mask, other: "Decomposition") -> "Decomposition":
+        pairs = zip(self, other, strict=True)
+        return Decomposition(*(np.where(wins.reshape(-1, *[1] * (a.ndim - 1)), a, b) for a, b in pairs))
+
+
+def rises_steadily(slots: Floats, per_day: int) -> Mask:
+    rises = _differences(slots, _slots_an_hour(per_day))
+    rise = median(rises)
+    return np.abs(rise) > STEADY * median(np.abs(rises - rise[:, None]))
+
+
+def decompose(slots: Floats, steady: Mask, per_day: int, last: float) -> Decomposition:
+    """The simplest of three that predicts about as well as any. The level is that at the slot `last`."""
+    age, hour = np.arange(slots.shape[1]) - last, _slots_an_hour(per_day)
+
+    def judged(slope: Floats, shapes: Floats, timeline: Floats, weekend: Indices) -> Decomposition:
+        residuals = slots - slope[:, None] * age - timeline
+        level = median(residuals[:, max(int(last) - RECENT_DAYS * per_day, 0) :])
+        error = mean(np.abs(_differences(residuals, hour)))
+        return Decomposition(slope, level, shapes, timeline, weekend, error)
+
+    def seasonal(weekend: Indices) -> Decomposition:
+        kinds = _is_weekend(weekend, slots.shape[1], per_day)
+        shapes, _ = _fold(levelled, kinds, per_day, slots.shape[1])
+        # With the shape known, a day's median can follow the level closely.
+        level = _running_median(detrended - _unfold(shapes, kinds), per_day, hour)
+        return judged(daily_slope, *_fold(detrended - level, kinds, per_day, RECENT_DAYS), weekend)
+
+    none = np.full(len(slots), NO_WEEKEND)
+    daily_slope = np.nan_to_num(median(_differences(slots, per_day))) / per_day
+    slope = np.where(steady, median(_differences(slots, hour)) / hour, daily_slope)
+    flat = judged(slope, np.zeros((len(slots), 2, per_day)), np.zeros(slots.shape), none)
+
+    detrended = slots - daily_slope[:, None] * age
+    levelled = detrended - _running_median(_daily_means(detrended, per_day), LEVEL_DAYS * per_day, 2 * hour)
+    daily = seasonal(none)
+    weekly = seasonal(_find_weekend(levelled - daily.timeline, per_day))
+    best = daily.where(daily.beats(flat), flat)
+    return weekly.where(weekly.beats(best, WEEKEND_GAIN), best)
+
+
+def _daily_means(slots: Floats, per_day: int) -> Floats:
+    """Centred. A day with a hole has none, since its mean would depend on where the hole is."""
+    present = uniform_filter1d(1.0 * ~np.isnan(slots), per_day, mode="constant")
+    whole = present > present.max(axis=1, keepdims=True) * (1 - RARE)
+    sums: Floats = uniform_filter1d(np.nan_to_num(slots), per_day, mode="constant")
+    return sums / np.where(whole, present, np.nan)
+
+
+def _find_weekend(residuals: Floats, per_day: int) -> Indices:
+    """The start of the 48 hours that differ most from other days, whatever the country or the timezone."""
+    week, centred = 7 * per_day, residuals - median(residuals)[:, None]
+    padded = np.pad(centred, ((0, 0), (0, -centred.shape[1] % week)), constant_values=np.nan)
+    weeks = padded.reshape(len(padded), -1, week)
+    both_days = np.concatenate([weeks, np.roll(weeks, -per_day, axis=2)], axis=1)
+    apart = both_days - median(both_days, axis=1)[:, None]
+    gain = np.nan_to_num(mean(np.abs(both_days), axis=1) - mean(np.abs(apart), axis=1))
+    starts: Indices = (uniform_filter1d(gain, per_day, mode="wrap").argmax(axis=1) - per_day // 2) % week
+    return starts
+
+
+def _is_weekend(weekend: Indices, slots: int, per_day: int) -> Indices:
+    inside = (np.arange(slots) - weekend[:, None]) % (7 * per_day) < 2 * per_day
+    return (inside & (weekend[:, None] != NO_WEEKEND)).astype(np.intp)
+
+
+def _slots_an_hour(per_day: int) -> int:
+    return max(per_day * HOUR // DAY, 1)
+
+
+def _differences(slots: Floats, lag: int) -> Floats:
+    return slots[:, lag:] - slots[:, :-lag]
+
+
+def _running_median(slots: Floats, width: int, stride: int) -> Floats:
+    """Centred, and of every `stride`th slot. Where it has no slots, it is the median of them all."""
+    half = width // stride // 2
+    padded = np.pad(slots[:, ::stride], ((0, 0), (half, half + 1)), constant_values=np.nan)
+    running = np.repeat(rolling_median(padded, 2 * half + 1), stride, axis=1)[:, : slots.shape[1]]
+    return np.where(np.isnan(running), median(slots)[:, None], running)
+
+
+def _fold(slots: Floats, kinds: Indices, per_day: int, recent: int) -> tuple[Floats, Floats]:
+    """The shapes and the timeline, from the `recent` days of each kind."""
+    shapes, timeline = _medians_by_slot(slots, kinds, per_day, recent)
+    every = np.arange(per_day)
+    for series in np.flatnonzero(np.isnan(shapes[:, 0]).any(axis=1)):
+        seen = ~np.isnan(shapes[series, 0])
+        if seen.mean() > MOST:
+            shapes[series, 0] = np.interp(every, every[seen], shapes[series, 0, seen], period=per_day)
+        else:  # bridging much of a day would invent its shape
+            shapes[series], timeline[series] = 0, 0
+    shapes[:, 1] = np.where(np.isnan(shapes[:, 1]), shapes[:, 0], shapes[:, 1])
+    return shapes, np.where(np.isnan(timeline), _unfold(shapes, kinds), timeline)
+
+
+def _unfold(shapes: Floats, kinds: Indices) -> Floats:
+    per_day = shapes.shape[2]
+    places = kinds * per_day + np.arange(kinds.shape[1]) % per_day
+    return np.take_along_axis(shapes.reshape(len(shapes), -1), places, 1)
+
+
+@kernel
+def _medians_by_slot(slots: Floats, kinds: Indices, per_day: int, recent: int) -> tuple[Floats, Floats]:
+    """NaN for a slot seen on fewer than two days, and in the timeline for a day that is not in the median."""
+    shapes, timeline = np.full((len(slots), 2, per_day), np.nan), np.full(slots.shape, np.nan)
+    ordered = np.empty(slots.shape[1] // per_day + 1)
+    for series, kind, slot in np.ndindex(shapes.shape):
+        count, oldest = 0, slots.shape[1]
+        for at in range(slots.shape[1] - per_day + slot, -1, -per_day):
+            if kinds[series, at] == kind and count < recent:
+                count, oldest = insert(ordered, count, slots[series, at]), at
+        if count < 2:
+            continue
+        shapes[series, kind, slot] = middle(ordered, count)
+        low, high = (count - 2) // 2, (count - 1) // 2
+        for at in range(oldest, slots.shape[1], per_day):
+            value = slots[series, at]
+            if kinds[series, at] == kind and not np.isnan(value):
+                others = ordered[low + (value <= ordered[low])] + ordered[high + (value <= ordered[high])]
+                timeline[series, at] = others / 2
+    return shapes, timeline

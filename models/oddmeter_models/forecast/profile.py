@@ -1,0 +1,191 @@
+"""The seasonal profile: where a series should be at each time, on its own scale and by its own clock.
+
+Arrays have a row for each series.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddmeter_models import clock
+from oddmeter_models.block import Arrays, Floats, Indices, Mask
+from oddmeter_models.clock import DAY, WEEK, Clocks
+from oddmeter_models.compiled import kernel, uncounted
+from oddmeter_models.constants import CLOCK_GAIN, EDGE, LOG_OFFSET, MOST, SLOT
+from oddmeter_models.forecast.decomposition import NO_WEEKEND, Decomposition, decompose, rises_steadily
+from oddmeter_models.forecast.transform import Transform
+from oddmeter_models.robust import insert, middle, noise, quantiles
+
+CLOCK_DOUBT = 3 * DAY  # clocks change on a Sunday, and a fit needs two workdays to tell who followed
+
+
+class Seasonal(NamedTuple):
+    """[series, time] each, on the transformed scale."""
+
+    expected: Floats
+    below: Floats  # how far under it the series may be, as an edge comes early or late
+    above: Floats
+
+
+def slots_a_day(step: int) -> int:
+    return max(DAY // max(SLOT, step), 1)
+
+
+def blank(step: int) -> Arrays:
+    """The profile of a series that is not yet known, which is 0 throughout."""
+    return {
+        "centre": np.array(0.0),
+        "unit": np.array(1.0),
+        "log": np.array(False),
+        "high": np.array(0.0),
+        "level": np.array(0.0),
+        "slope": np.array(0.0),  # for each second after `until`
+        "steady": np.array(False),
+        "until": np.array(0, np.int64),
+        "shapes": np.zeros((2, slots_a_day(step)), np.float32),  # of a workday and of a weekend day
+        "weekend": np.array(NO_WEEKEND),  # the slot of the week in which it begins
+        "edge": np.array(np.inf),
+        "zone": np.array(0),  # of `clock.zones`
+    }
+
+
+def transform_of(own: Arrays, rows: Indices) -> Transform:
+    return Transform(own["centre"], own["unit"], own["log"], own["high"]).take(rows)
+
+
+def predict(own: Arrays, rows: Indices, times: NDArray[np.int64], step: int, timezone: str) -> Seasonal:
+    clocks, until = clock.clocks(times, timezone), own["until"][rows]
+    # Another zone may have changed its clocks since the model could tell whether the series follows it.
+    fits, fit_of = np.unique(until, return_inverse=True)
+    before = np.maximum(fits - CLOCK_DOUBT, 0)
+    offsets = np.ascontiguousarray((clock.clocks(before, timezone) - before).T[fit_of])
+    return _along(own, rows, times, clocks, offsets, step)
+
+
+def fit(values: Floats, times: NDArray[np.int64], step: int, timezone: str, own: Arrays) -> Seasonal:
+    """Fills in the blank `own`. Gives the profile over these `times`, with each day predicted by the others."""
+    clocks, per_day, until = clock.clocks(times, timezone), slots_a_day(step), int(times[-1])
+    changes = [(offsets - offsets[0]).tobytes() for offsets in clocks - times]
+    clocks -= int(clocks.min()) // WEEK * WEEK
+    slot_of = clocks * per_day // DAY
+    slots = (int(slot_of.max()) // per_day + 1) * per_day
+    raw = _slot_medians(values, slot_of[0], slots)
+    steady = rises_steadily(raw, per_day)
+    transform = _choose_transform(raw, values, steady)
+
+    def by_clock(zone: int) -> Decomposition:
+        folded = transform.forward(_slot_medians(values, slot_of[zone], slots) if zone else raw)
+        return decompose(folded, steady, per_day, _position(clocks[zone, -1], step, per_day))
+
+    best = by_clock(0)
+    for zone in sorted(set(map(changes.index, changes)) - {0}):
+        other = by_clock(zone)
+        wins = other.beats(best, CLOCK_GAIN)
+        best, own["zone"][wins] = other.where(wins, best), zone
+
+    own["centre"][:], own["unit"][:], own["log"][:], own["high"][:] = transform
+    own["level"][:], own["shapes"][:], own["weekend"][:] = best.level, best.shapes, best.weekend
+    own["slope"][:], own["steady"][:], own["until"][:] = best.slope * per_day / DAY, steady, until
+    own["edge"][:] = EDGE * np.abs(np.diff(best.shapes, append=best.shapes[..., :1])).mean(axis=2).max(axis=1)
+
+    # The timeline serves as one long day.
+    timeline = own | {
+        "shapes": best.timeline.astype(np.float32)[:, None],
+        "weekend": np.full(len(values), NO_WEEKEND),
+    }
+    return _along(timeline, np.arange(len(values)), times, clocks, np.empty((len(values), 0), np.int64), step)
+
+
+def _along(
+    own: Arrays,
+    rows: Indices,
+    times: NDArray[np.int64],
+    clocks: Clocks,
+    offsets: NDArray[np.int64],
+    step: int,
+) -> Seasonal:
+    tables = own["shapes"], own["weekend"], own["edge"], own["zone"]
+    seasonal = _interpolate(*tables, rows, times, clocks, offsets, step, slots_a_day(step))
+    age = times - own["until"][rows, None]
+    seasonal.expected[:] += own["level"][rows, None] + own["slope"][rows, None] * age
+    return seasonal
+
+
+def _choose_transform(slots: Floats, values: Floats, steady: Mask) -> Transform:
+    """Signed, sparse and steadily rising series stay linear."""
+    low, centre, high = quantiles(slots, (1 - MOST, 0.5, MOST))
+    log = (high > 0) & (high > low) & ~(values < 0).any(axis=1) & ~steady
+    unit = np.fmax(log * LOG_OFFSET * high, 2 * noise(values))  # noise alone must not reach down to zero
+    return Transform(np.where(log, 0, centre), unit, log, np.log1p(log * high / unit))
+
+
+@kernel
+def _slot_medians(values: Floats, slot_of: NDArray[np.int64], slots: int) -> Floats:
+    medians, ordered = np.full((len(values), slots), np.nan), np.empty(values.shape[1] + 1)
+    for series in range(len(values)):
+        count = 0
+        for time, slot in enumerate(slot_of):
+            count = insert(ordered, count, values[series, time])
+            if time + 1 == len(slot_of) or slot_of[time + 1] != slot:
+                medians[series, slot], count = middle(ordered, count), 0
+    return medians
+
+
+@kernel
+def _interpolate(
+    shapes: NDArray[np.float32],
+    weekends: Indices,
+    edges: Floats,
+    zones: Indices,
+    rows: Indices,
+    times: NDArray[np.int64],
+    clocks: Clocks,
+    offsets: NDArray[np.int64],  # [series, zone]; of each clock, when the series was known to follow its own
+    step: int,
+    per_day: int,
+) -> Seasonal:
+    shape = len(rows), len(times)
+    seasonal = Seasonal(np.zeros(shape), np.zeros(shape), np.zeros(shape))
+    for series, row in enumerate(rows):
+        if not 0 < edges[row] < np.inf:
+            continue
+        zone, weekend, days = zones[row], weekends[row], shapes[row]
+        for time in range(len(times)):
+            position = _position(clocks[zone, time], step, per_day)
+            expected = _at(days, weekend, position, per_day)
+            early = _at(days, weekend, position - SLOT * per_day / DAY, per_day) - expected
+            late = _at(days, weekend, position + SLOT * per_day / DAY, per_day) - expected
+            below, above = -min(early, late, 0), max(early, late, 0)
+            if below + above < edges[row]:
+                below = above = 0.0
+            for other in range(offsets.shape[1]):
+                moved = (
+                    clocks[other, time] - clocks[zone, time] - offsets[series, other] + offsets[series, zone]
+                )
+                if moved:
+                    for shift in range(min(moved, 0) - SLOT, max(moved, 0) + SLOT + 1, SLOT):
+                        change = _at(days, weekend, position + shift * per_day / DAY, per_day) - expected
+                        below, above = max(below, -change), max(above, change)
+            seasonal.expected[series, time] = expected
+            seasonal.below[series, time], seasonal.above[series, time] = below, above
+    return seasonal
+
+
+@uncounted
+def _position(clock: int, step: int, per_day: int) -> float:
+    """In slots, of which each stands for the middle of its points."""
+    return (clock + step / 2) * per_day / DAY - 0.5
+
+
+@uncounted
+def _at(days: NDArray[np.float32], weekend: int, position: float, per_day: int) -> float:
+    slot = int(np.floor(position))
+    before, after = _slot(days, weekend, slot, per_day), _slot(days, weekend, slot + 1, per_day)
+    return before + (position - slot) * (after - before)
+
+
+@uncounted
+def _slot(days: NDArray[np.float32], weekend: int, slot: int, per_day: int) -> float:
+    kind = weekend != NO_WEEKEND and (slot - weekend) % (7 * per_day) < 2 * per_day
+    return float(days[int(kind), slot % days.shape[1]])

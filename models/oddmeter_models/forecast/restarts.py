@@ -1,0 +1,78 @@
+"""Restarts: a gauge that now and then falls back to the same low value, and climbs from there.
+
+An outage ends with a jump as large as the one that began it. A restart does not.
+Arrays have a row for each series.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddmeter_models.block import Arrays, Floats, Indices, Mask
+from oddmeter_models.compiled import kernel
+from oddmeter_models.constants import FALL, LANDING, MOST, POINTS, RARE, REPEATS
+from oddmeter_models.robust import median, quantile
+
+SAMPLE = 2000  # steps, that are enough to show the usual one
+
+
+def blank() -> Arrays:
+    return dict.fromkeys(("low", "high", "fall", "depth", "warm_up", "last", "restarted"), np.array(np.nan))
+
+
+def follow(own: Arrays, rows: Indices, values: Floats, times: NDArray[np.int64]) -> Mask:
+    """[series, time]: the points at a restart and in its warm-up. Advances `last` and `restarted`."""
+    tables = own["low"], own["high"], own["fall"], own["warm_up"], own["last"], own["restarted"]
+    return _follow(*tables, rows, values, times)
+
+
+def fit(values: Floats, times: NDArray[np.int64], step: int, steady: Mask, own: Arrays) -> Mask:
+    """Fills in the blank `own`. A `steady` series never levels off, so it has no warm-up."""
+    changes = np.diff(values)
+    least = FALL * quantile(np.abs(changes[:, :: max(changes.shape[1] // SAMPLE, 1)]), MOST)
+    falls = changes < -least[:, None]
+    for series in np.flatnonzero(falls.sum(axis=1) >= REPEATS):
+        points, at = values[series], np.flatnonzero(falls[series]) + 1
+        fall, landing = -median(changes[series, at - 1]), median(points[at])
+        low, high = landing - LANDING * fall, landing + LANDING * fall
+        alike = at[(low <= points[at]) & (points[at] <= high)]
+        recoveries = np.count_nonzero(changes[series] > fall / 2)
+        is_lowest = np.mean(points < low) < RARE
+        if len(alike) >= max(REPEATS, len(at) / 2) and recoveries < len(alike) / 2 and is_lowest:
+            own["low"][series], own["high"][series], own["fall"][series] = low, high, least[series]
+            own["depth"][series] = quantile(points[alike - 1], MOST)
+            climbs = [np.argmax(np.append(run > low + fall, True)) for run in np.split(points, alike)[1:]]
+            # That climb is most of the way; the rest of an exponential takes twice as long again.
+            own["warm_up"][series] = 0 if steady[series] else 3 * step * np.median(climbs)
+    # What only ever rises, such as an uptime, restarts from zero even if it has not yet been seen to.
+    rise = median(changes[steady])
+    counters = np.flatnonzero(steady)[rise > 0]
+    counters = counters[np.isnan(own["low"][counters]) & ((changes[counters] < 0).sum(axis=1) < REPEATS)]
+    counters = counters[np.fmin.reduce(values[counters], axis=1) >= 0]
+    own["low"][counters], own["high"][counters] = 0, POINTS * median(changes[counters])
+    own["fall"][counters], own["warm_up"][counters] = 0, 0
+    return follow(own, np.arange(len(values)), values, times)
+
+
+@kernel
+def _follow(
+    lows: Floats,
+    highs: Floats,
+    falls: Floats,
+    warm_ups: Floats,
+    lasts: Floats,
+    restarted: Floats,
+    rows: Indices,
+    values: Floats,
+    times: NDArray[np.int64],
+) -> Mask:
+    restarting = np.zeros(values.shape, np.bool_)
+    for series, row in enumerate(rows):
+        if np.isnan(lows[row]):
+            continue
+        for time, now in enumerate(times):
+            value = values[series, time]
+            if lows[row] <= value <= highs[row] and lasts[row] - value > falls[row]:
+                restarted[row] = now
+            restarting[series, time] = now <= restarted[row] + warm_ups[row]
+            lasts[row] = lasts[row] if np.isnan(value) else value
+    return restarting

@@ -1,0 +1,197 @@
+"""A rhythm: bursts that come at a regular interval of any length, such as a job or a cycle.
+
+Each burst sets the time at which the next is due, so a rhythm need not keep to the clock.
+Arrays have a row for each series, and `jumps` are its distances from its recent median.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddmeter_models.block import Arrays, Floats, Indices, Mask
+from oddmeter_models.clock import DAY, HOUR
+from oddmeter_models.compiled import kernel
+from oddmeter_models.constants import (
+    CHANCE,
+    LEAST_JITTER,
+    MOST,
+    MOST_JITTER,
+    POINTS,
+    REPEATS,
+    ROOM,
+    SHORT_PERIOD,
+)
+from oddmeter_models.robust import median, peaks
+from oddmeter_models.table import blank_record, records
+
+LEAST_BURSTS = REPEATS + 1  # to show that many gaps
+BURST, SILENCE = 1 / 2, 1 / 4  # of the usual size; between them, a burst has neither come nor failed to
+OVERDUE = 2.0  # the score, for an hour after a burst has failed to come
+
+BEAT = np.dtype([(name, np.float64) for name in ("due", "began", "heard", "missed", "first_missed")])
+
+
+class Beats(NamedTuple):
+    """[series, time] each."""
+
+    room: Floats  # signed, in the series' units; for a burst that is due or under way
+    ending: Mask  # a burst has begun, and may end at any time
+    overdue: Floats  # 0 or OVERDUE
+
+
+def blank() -> Arrays:
+    unknown = np.array(np.nan)
+    arrays = dict.fromkeys(("period", "jitter", "length", "size"), unknown)
+    return arrays | {"roomy": np.array(False), "reliable": np.zeros(7, bool), "beat": blank_record(BEAT)}
+
+
+def follow(
+    own: Arrays,
+    rows: Indices,
+    jumps: Floats,
+    times: NDArray[np.int64],
+    patience: float,
+    silence: float = SILENCE,
+) -> Beats:
+    """Advances `beat`. Silence is normal once it has lasted for `patience` seconds."""
+    tables = own["period"], own["jitter"], own["length"], own["size"], own["roomy"], own["reliable"]
+    return _follow(*tables, records(own["beat"], BEAT), rows, jumps, times, float(patience), silence)
+
+
+def excuse(own: Arrays, rows: Indices) -> None:
+    """Take the present silence as normal."""
+    records(own["beat"], BEAT)["first_missed"][rows] = -np.inf
+
+
+def hear(own: Arrays, rows: Indices, times: NDArray[np.int64]) -> None:
+    """A burst may have come unseen before `times`."""
+    records(own["beat"], BEAT)["heard"][rows] = times
+
+
+def fit(values: Floats, jumps: Floats, times: NDArray[np.int64], step: int, own: Arrays) -> Beats:
+    """Fills in the blank `own`, and gives the beats of the history."""
+    hourly = max(HOUR // step, 1)
+    for side in (-1, 1):
+        highs = peaks(side * jumps, hourly)
+        rare = -np.sort(np.nan_to_num(-highs))[:, min(LEAST_BURSTS, highs.shape[1]) - 1]
+        for sizes in (rare, median(peaks(highs, max(DAY // (hourly * step), 1)))):
+            for series in np.flatnonzero(sizes > np.nan_to_num(np.abs(own["size"])) / ROOM):
+                rises, size = side * jumps[series], sizes[series]
+                if found := _regular(_onsets(rises, size)):
+                    period, jitter, onsets = found
+                    length = _length(side * values[series], rises, onsets, size, period)
+                    if length >= period // 4 and period * step > DAY / 2 * (1 - MOST_JITTER):
+                        continue  # the swing of a day, which is the profile's to follow
+                    own["period"][series], own["jitter"][series] = period * step, max(jitter, 2) * step
+                    own["length"][series], own["size"][series] = length * step, side * size
+    # In a period of a few steps, room would leave no point to measure the noise by.
+    own["roomy"][:] = own["period"] > max(SHORT_PERIOD, 2 * POINTS * step)
+
+    own["reliable"][:] = True
+    beats = follow(own, np.arange(len(values)), jumps, times, np.inf, BURST)
+    records(own["beat"], BEAT)["missed"] = np.nan
+    # A job that rests at weekends is not missed then. Nor is one that is often late, or has failed before.
+    days = times // DAY
+    starts = np.flatnonzero(np.diff(days, prepend=-1))
+    missed, weekdays = np.maximum.reduceat(beats.overdue, starts, axis=1) > 0, days[starts] % 7
+    for weekday in range(7):
+        own["reliable"][:, weekday] = ~missed[:, weekdays == weekday].all(axis=1)
+    due = own["reliable"][:, weekdays]
+    loose = own["roomy"] & (own["jitter"] > np.maximum(2 * LEAST_JITTER * own["period"], 2 * step))
+    own["reliable"][((missed & due).sum(axis=1) > 1) | (due.mean(axis=1) < 0.5) | loose] = False
+    return beats
+
+
+@kernel
+def _onsets(jumps: Floats, size: float) -> Indices:
+    """Where a burst follows a silence."""
+    onsets, count, armed = np.empty(len(jumps), np.intp), 0, True
+    for time, jump in enumerate(jumps):
+        if armed and jump > BURST * size:
+            onsets[count], count, armed = time, count + 1, False
+        armed |= jump < SILENCE * size
+    return onsets[:count]
+
+
+def _regular(onsets: Indices) -> tuple[float, float, Indices] | None:
+    """The period and jitter in steps, and the onsets of whole bursts."""
+    if len(onsets) < LEAST_BURSTS:
+        return None
+    gaps = np.sort(np.diff(onsets))
+    typical = gaps[np.searchsorted(np.cumsum(gaps), gaps.sum() / 2)]  # the gap that half of all time is in
+    every, onsets = onsets, _spaced(onsets, typical / 2)
+    # Noise that grows by day also begins at a regular time, but goes on.
+    late = every - onsets[np.searchsorted(onsets, every, side="right") - 1] > typical * MOST_JITTER
+    if len(onsets) < LEAST_BURSTS or late.mean() > 1 - MOST:
+        return None
+    gaps = np.sort(np.diff(onsets))
+    period = float(gaps[(len(gaps) - 1) // 2])
+    errors = np.sort(np.abs(gaps - period * np.rint(gaps / period)))
+    spread = (errors[int(np.ceil((len(gaps) - 1) * MOST))] + 0.5) / period
+    if spread > MOST_JITTER or (2 * spread) ** (len(gaps) - 1) > CHANCE:
+        return None
+    return period, period * max(2 * spread, LEAST_JITTER), onsets
+
+
+@kernel
+def _spaced(onsets: Indices, least: float) -> Indices:
+    kept, last = np.zeros(len(onsets), np.bool_), -np.inf
+    for index, onset in enumerate(onsets):
+        if onset - last > least:
+            kept[index], last = True, onset
+    return onsets[kept]
+
+
+@kernel
+def _length(values: Floats, jumps: Floats, onsets: Indices, size: float, period: float) -> float:
+    """The median number of steps from an onset to the burst's last high point, in a quarter of a period."""
+    lengths = np.zeros(len(onsets))
+    for index, onset in enumerate(onsets):
+        high = values[onset] - jumps[onset] + BURST * size
+        for time in range(onset, min(onset + int(period / 4), len(values))):
+            if not values[time] > high and not np.isnan(values[time]):
+                break
+            lengths[index] += 1
+    return float(np.median(lengths))
+
+
+@kernel
+def _follow(
+    periods: Floats,
+    jitters: Floats,
+    lengths: Floats,
+    sizes: Floats,
+    roomy: Mask,
+    reliable: Mask,  # [row, day of the week]
+    beats: NDArray[Any],
+    rows: Indices,
+    jumps: Floats,
+    times: NDArray[np.int64],
+    patience: float,
+    silence: float,
+) -> Beats:
+    result = Beats(np.zeros(jumps.shape), np.zeros(jumps.shape, np.bool_), np.zeros(jumps.shape))
+    for series, row in enumerate(rows):
+        period, jitter, size, beat = periods[row], jitters[row], sizes[row], beats[row]
+        if np.isnan(period):
+            continue
+        for time, now in enumerate(times):
+            jump = jumps[series, time] / size
+            if not abs(jump) < silence:  # a gap may have hidden a burst
+                beat.heard, beat.missed, beat.first_missed = now, np.nan, np.nan
+            if now > beat.due + jitter:
+                silent = beat.heard < beat.due - jitter and now < beat.due + period + jitter
+                if silent and reliable[row, int(beat.due) // DAY % 7]:
+                    beat.missed, beat.first_missed = now, np.fmin(beat.first_missed, now)
+                beat.due += period * np.ceil((now - beat.due - jitter) / period)
+            is_due = now >= beat.due - jitter
+            # After a miss any burst sets the phase, as when a process has been restarted.
+            if jump > BURST and (is_due or not now < beat.began + period):
+                beat.began, beat.due = now, now + period
+            is_running = now < beat.began + ROOM * lengths[row] + jitter / 4
+            if roomy[row] and (is_due or is_running):
+                result.room[series, time], result.ending[series, time] = ROOM * size, is_running
+            if now < beat.missed + HOUR and now < beat.first_missed + patience:
+                result.overdue[series, time] = OVERDUE
+    return result

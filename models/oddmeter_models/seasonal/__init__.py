@@ -1,1 +1,0 @@
-"""A robust daily and weekly profile."""

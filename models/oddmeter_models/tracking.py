@@ -1,0 +1,329 @@
+"""The loop that takes each point of a series through the evidence, its thresholds and the episodes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddmeter_models import episodes, evidence
+from oddmeter_models.block import Floats, Indices, Mask
+from oddmeter_models.calibration.peaks import DOWN, HOURS, UP, note_peak
+from oddmeter_models.calibration.tail import young_threshold
+from oddmeter_models.clock import DAY
+from oddmeter_models.compiled import kernel, uncounted
+from oddmeter_models.constants import BLOCKS, NOISE_PACE, POINTS, RARE, RECENT_DAYS
+from oddmeter_models.episodes import ACCEPTED, NORMAL, Episode
+from oddmeter_models.evidence import ABRUPT, SCALES, SLOW, STEP, SUSTAINED, Memory
+from oddmeter_models.forecast.transform import Transform, forward, gain, inverse
+from oddmeter_models.robust import ROUNDING, SMALLEST, middle
+from oddmeter_models.tracked import Model, Settings, State, memory_of
+
+
+class Given(NamedTuple):
+    """The points to go through, and their forecast. Arrays are [series, time] unless they say otherwise."""
+
+    values: Floats
+    transform: Transform
+    profile: Floats  # on the transformed scale, as are the next two
+    below: Floats  # how far under it the series may be for a known reason
+    above: Floats
+    reset: Mask  # the series begins afresh here
+    hours: NDArray[np.int64]  # [zone, time]
+    zones: Indices  # [series]
+    rows: Indices  # [series]; of the model and the state
+
+
+class Track(NamedTuple):
+    """[series, time] each, in the series' units."""
+
+    expected: Floats
+    lower: Floats
+    upper: Floats
+    level: Floats  # the median of the last points, carried along the profile
+    lasting: Floats  # the score of that level; negative when it is low
+    frozen: Mask  # `expected` is the baseline of an episode
+    plain: Mask  # the band is `expected` give or take the noise, with no room for anything else
+
+
+class _Point(NamedTuple):
+    """A point beside its forecast, which was made from the past alone."""
+
+    series: int
+    time: int
+    now: int  # in steps since 1970
+    centre: float  # the residual that was expected
+    expected: float  # in the series' units, as are the rest
+    least: float  # the range that there is a reason for, before any noise
+    most: float
+    excess: float  # of the value, beyond that range
+    gain: float  # the size of one unit of STEP's evidence
+
+
+@kernel
+def gather(given: Given, state: State, settings: Settings, hours: int) -> Floats:
+    """The peaks [series, scale, side, hour] of a history, in which nothing alarms. Advances `state`."""
+    peaks = np.full((len(given.rows), SCALES, 2, hours), np.nan)
+    ordered, spare = np.empty(POINTS + 1), np.empty(BLOCKS + 1)
+    for series, row in enumerate(given.rows):
+        _gather(
+            given, series, memory_of(state, row, settings, ordered, spare), state, settings, peaks[series]
+        )
+    return peaks
+
+
+@kernel
+def track(given: Given, model: Model, state: State, settings: Settings) -> Track:
+    """Advances `state`."""
+    series_count, size = given.values.shape
+    floats, masks = np.full((5, series_count, size), np.nan), np.zeros((2, series_count, size), np.bool_)
+    out = Track(floats[0], floats[1], floats[2], floats[3], floats[4], masks[0], masks[1])
+    ordered, spare, limits = np.empty(POINTS + 1), np.empty(BLOCKS + 1), np.empty((SCALES, 2))
+    for series, row in enumerate(given.rows):
+        _track(
+            given,
+            series,
+            memory_of(state, row, settings, ordered, spare),
+            model,
+            state,
+            settings,
+            limits,
+            out,
+        )
+    return out
+
+
+@kernel
+def accept(
+    model: Model, state: State, rows: Indices, levels: Floats, shares: Floats, settings: Settings
+) -> None:
+    """Take `levels` as normal. Each differs from the old one by a share of the larger of the two."""
+    ordered, spare = np.empty(POINTS + 1), np.empty(BLOCKS + 1)
+    for at, row in enumerate(rows):
+        memory = memory_of(state, row, settings, ordered, spare)
+        misfit = shares[at] * model.swing[row]
+        _accept(memory, state.episode[row], state.newest[row], levels[at], misfit, settings.step)
+
+
+@kernel
+def refresh(state: State, rows: Indices, settings: Settings) -> None:
+    """Take the medians again, after their blocks have been changed."""
+    ordered, spare = np.empty(POINTS + 1), np.empty(BLOCKS + 1)
+    for row in rows:
+        evidence.refresh(memory_of(state, row, settings, ordered, spare), state.newest[row])
+
+
+@uncounted
+def _gather(
+    given: Given, series: int, memory: Memory, state: State, settings: Settings, peaks: Floats
+) -> None:
+    row, hours = given.rows[series], given.hours[given.zones[series]]
+    count = evidence.resume(memory, state.newest[row], settings.first)
+    for time, hour in enumerate(hours):
+        now = settings.first + time
+        point, count = _take(given, series, time, now, memory, count, state.episode[row], np.nan)
+        if not np.isnan(given.values[series, time]):
+            level = middle(memory.ordered, count)
+            note_peak(peaks[STEP], hour, point.excess / point.gain)
+            for scale in range(ABRUPT, SCALES):
+                note_peak(peaks[scale], hour, evidence.shift(memory, scale, level, count)[0])
+            evidence.learn(memory, now, level)
+    state.newest[row] = settings.first + len(hours) - 1
+
+
+@uncounted
+def _track(
+    given: Given,
+    series: int,
+    memory: Memory,
+    model: Model,
+    state: State,
+    settings: Settings,
+    limits: Floats,  # [scale, side]
+    out: Track,
+) -> None:
+    row, hours = given.rows[series], given.hours[given.zones[series]]
+    episode, count = state.episode[row], evidence.resume(memory, state.newest[row], settings.first)
+    for time, hour in enumerate(hours):
+        now, unit = settings.first + time, given.transform.unit[series]
+        _set_limits(limits, model, state, row, hour % HOURS, settings.first_move / unit, settings.sensitivity)
+        point, count = _take(given, series, time, now, memory, count, episode, limits[SLOW, UP])
+        for scale in range(SCALES):
+            for side in (DOWN, UP):
+                rounding = (ROUNDING * abs(point.expected) / unit + SMALLEST) / settings.sensitivity
+                limits[scale, side] = rounding if limits[scale, side] < rounding else limits[scale, side]
+        under, over = point.gain * limits[STEP, DOWN], point.gain * limits[STEP, UP]
+        frozen, noise = episodes.is_open(episode), min(under, over)
+        out.expected[series, time], out.frozen[series, time] = point.expected, frozen
+        out.lower[series, time], out.upper[series, time] = point.least - under, point.most + over
+        out.plain[series, time] = not frozen and point.most - point.least < noise
+        if np.isnan(given.values[series, time]):
+            continue
+
+        level, spike = (
+            middle(memory.ordered, count),
+            abs(point.excess) / (over if point.excess > 0 else under),
+        )
+        shown = out.level[series, time] = _in_units(given, point, level)
+        if frozen:
+            score = _hold(point, level, shown, memory, episode, model.swing[row], settings)
+            # The median lags behind a recovery, which one point can show if it is far from the rest.
+            fallen = episode.side * (shown - given.values[series, time])
+            is_back = spike <= 1 and 2 * fallen > abs(shown - point.expected) + noise
+            out.lasting[series, time] = episode.side * (min(score, spike) if is_back else score)
+            continue
+        score = out.lasting[series, time] = _watch(now, level, count, memory, limits, model, state, row)
+        _note_point(point, spike, state, row, settings)
+        if abs(score) > 1:
+            expected = out.expected[series, time] = _in_units(given, point, episode.baseline)
+            out.lower[series, time] = min(point.least, expected) - under
+            out.upper[series, time] = max(point.most, expected) + over
+            out.frozen[series, time] = True
+            continue
+        evidence.learn(memory, now, level)
+        if spike > 1:
+            if np.isnan(episode.former):
+                episode.former, episode.former_until = point.centre, now + settings.patience
+        elif not np.isnan(episode.former):
+            is_near = 2 * abs(_in_units(given, point, episode.former) - shown) <= noise
+            if is_near and not 2 * abs(level - episode.former) > limits[ABRUPT, UP]:
+                if episode.phase == ACCEPTED:
+                    evidence.rewrite(memory, 0, now, level)
+                episodes.forget_former(episode)
+    state.newest[row] = settings.first + len(hours) - 1
+
+
+@uncounted
+def _take(
+    given: Given, series: int, time: int, now: int, memory: Memory, count: int, episode: Episode, lost: float
+) -> tuple[_Point, int]:
+    """Forecast a point, then add it to the `count` in `memory`. After a gap, the level may be off by `lost`."""
+    transform, profile, value = given.transform, given.profile[series, time], given.values[series, time]
+    residual = forward(transform, series, value) - profile
+    evidence.turn(memory, now)
+    if given.reset[series, time]:
+        evidence.start_afresh(memory, residual)
+        count, episode.phase = 0, NORMAL
+    if given.reset[series, time] or now > episode.former_until:
+        episodes.forget_former(episode)
+
+    below, above = given.below[series, time], given.above[series, time]
+    if episodes.is_open(episode):
+        centre, doubt = episode.baseline, episodes.tolerance(episode, now)
+        low, high = centre - below - doubt, centre + above + doubt
+    else:
+        centre, doubt = (middle(memory.ordered, count), 0.0) if count else (memory.medians[SLOW], lost)
+        low, high = centre - below - doubt, centre + above + doubt
+        low, high = np.fmin(low, episode.former), np.fmax(high, episode.former)
+    expected = inverse(transform, series, centre + profile)
+    least = expected if low == centre else inverse(transform, series, low + profile)
+    most = expected if high == centre else inverse(transform, series, high + profile)
+    excess = value - most if value > most else value - least if value < least else 0 * (value - most)
+
+    # The point joins the others, less what there is a reason for.
+    if not np.isnan(centre + residual):
+        residual -= min(max(residual - centre, -below), above)
+    point = _Point(
+        series, time, now, centre, expected, least, most, excess, gain(transform, series, centre, profile)
+    )
+    return point, evidence.add(memory, count, now, residual)
+
+
+@uncounted
+def _watch(
+    now: int, level: float, count: int, memory: Memory, limits: Floats, model: Model, state: State, row: int
+) -> float:
+    """The signed score of the `level` at its worst scale. Beyond 1, an episode begins."""
+    episode, score, baseline, threshold = state.episode[row], np.nan, np.nan, np.nan
+    for scale in range(ABRUPT, SCALES):
+        moved, reference = evidence.shift(memory, scale, level, count)
+        away, start = evidence.departure(moved, level, reference, model.home[row], episode.former)
+        limit = limits[scale, int(moved > 0)]
+        if not away > limit:
+            _note(state, row, scale, moved)
+        else:
+            # A burst that is over by the time that the median shows it begins no episode.
+            newest = memory.points[now % POINTS]
+            away = min(away, max(2 * np.sign(moved) * (newest - start), 0))
+        if not np.isnan(away / limit) and not away / limit <= abs(score):
+            score, baseline, threshold = np.sign(moved) * away / limit, start, limit
+    if abs(score) > 1:
+        slow = np.fmin(limits[SLOW, int(score > 0)], limits[SUSTAINED, int(score > 0)])
+        episodes.begin(episode, now, np.sign(score), baseline, threshold, slow)
+    return float(score)
+
+
+@uncounted
+def _hold(
+    point: _Point,
+    level: float,
+    shown: float,
+    memory: Memory,
+    episode: Episode,
+    swing: float,
+    settings: Settings,
+) -> float:
+    """The score of an open episode, which may end or be accepted. `shown` is the `level` in the series' units."""
+    now = point.now
+    score = episodes.hold(episode, now, level)
+    score = min(score, episodes.distance(episode, now, evidence.farthest(memory, now, episode.side)))
+    if not episodes.is_open(episode):
+        room = episodes.tolerance(episode, now)
+        back = min(max(level, episode.baseline - room), episode.baseline + room)
+        since = int(episode.onset) - POINTS
+        evidence.rewrite(memory, since, now, episode.baseline)
+        evidence.rewrite(memory, max(since, now - evidence.AGES[ABRUPT][1] * memory.block), now, back)
+    elif episodes.has_settled(episode, now, point.expected, shown - point.expected, settings.patience):
+        share = abs(shown - point.expected) / max(abs(point.expected), abs(shown))
+        _accept(memory, episode, now, level, share * swing, settings.step)
+    return score
+
+
+@uncounted
+def _accept(memory: Memory, episode: Episode, now: int, level: float, misfit: float, step: int) -> None:
+    learnt = now + (RECENT_DAYS // 2 + 2) * DAY // step  # when a fit's medians will have followed
+    episodes.accept(episode, learnt, misfit if misfit > 0 else 0.0)
+    evidence.rewrite(memory, 0, now, level)
+
+
+@uncounted
+def _set_limits(
+    limits: Floats, model: Model, state: State, row: int, hour: int, first_move: float, sensitivity: float
+) -> None:
+    for scale in range(SCALES):
+        young = np.nan
+        if model.unsure[row]:
+            largest = state.largest[row, scale]
+            # A median has had few independent readings, so until it is fitted it gets a point's threshold.
+            if largest and np.isnan(model.thresholds[row, scale, DOWN, hour]):
+                largest = max(largest, state.largest[row, STEP])
+            young = young_threshold(largest, state.readings[row, scale])
+        for side in (DOWN, UP):
+            limit = np.fmax(model.thresholds[row, scale, side, hour], young)
+            if scale == STEP:
+                limit = (first_move if model.unsure[row] and limit == 0 else limit) * state.noise[row]
+            elif limit < state.episode[row].misfit:
+                limit = state.episode[row].misfit
+            limits[scale, side] = limit / sensitivity
+
+
+@uncounted
+def _note_point(point: _Point, spike: float, state: State, row: int, settings: Settings) -> None:
+    """Noise that has grown widens the band, while more than a rare point comes halfway to its edge."""
+    if not spike > 1:
+        _note(state, row, STEP, point.excess / point.gain)
+    if not np.isnan(spike):
+        pace = NOISE_PACE / max(settings.patience, BLOCKS)
+        is_loud = 2 * spike > settings.sensitivity
+        state.noise[row] = max(state.noise[row] * (1 + pace * (is_loud - RARE)), 1)
+
+
+@uncounted
+def _note(state: State, row: int, scale: int, moved: float) -> None:
+    if not np.isnan(moved):
+        state.largest[row, scale] = max(state.largest[row, scale], abs(moved))
+        state.readings[row, scale] += 1
+
+
+@uncounted
+def _in_units(given: Given, point: _Point, residual: float) -> float:
+    return inverse(given.transform, point.series, residual + given.profile[point.series, point.time])
