@@ -20,6 +20,7 @@ class WatchStatus:
     latest: Scored | None = None  # the newest point alone; None while there is none, or it is stale
     last_success: float | None = None
     trained_at: float | None = None
+    is_refitting: bool = False  # a model that another version stored; alarms wait for that
     training_failures: int = 0  # in a row
     samples_read: int = 0
     series: Mapping[str, int] = field(default_factory=lambda: dict.fromkeys(names.SERIES_STATES, 0))

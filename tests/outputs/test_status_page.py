@@ -100,3 +100,8 @@ def test_a_fleet_wide_incident_keeps_the_page_small_and_hides_no_other_watch(sit
     html = site.get("/").text
     assert len(html) < 30_000
     assert all(words in html for words in ("100,001 series are", "pod-99999", "sda", "And 99,990 more"))
+
+
+def test_a_watch_that_waits_for_its_refit_says_that_alarms_wait_too(site):
+    site.show(WatchStatus(watch_named(), 0, state="training", is_refitting=True))
+    assert "No new alarm is raised" in site.get("/").text

@@ -6,6 +6,7 @@ import psutil
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from oddmeter.storage.files import FORMAT
 from tests.grafana.fake import TOKEN, FakeGrafana
 from tests.service import live
 from tests.support.command import oddmeter
@@ -72,7 +73,7 @@ def test_a_damaged_file_is_set_aside_and_the_watch_is_fitted_again(exporter, uni
 def test_a_newer_format_is_refused_and_left_untouched(exporter, unique):
     exporter.stop()
     state = live.await_file(exporter, unique, "state")
-    save_file(load_file(state), state, {"format": "2"})
+    save_file(load_file(state), state, {"format": str(FORMAT + 1)})
 
     def contents():
         return {path: path.read_bytes() for path in state.parent.rglob("*.*")}
@@ -81,7 +82,7 @@ def test_a_newer_format_is_refused_and_left_untouched(exporter, unique):
     exporter.start()
     exporter.until(lambda: (live.errors(exporter, "score") or 0) >= 2)
     assert live.states(exporter) == ["failing"]
-    assert "is in format 2" in exporter.get("/").text
+    assert f"is in format {FORMAT + 1}" in exporter.get("/").text
     assert contents() == before
 
     state.parent.rename(exporter.directory / "moved")

@@ -37,7 +37,7 @@ def test_no_cut_or_flipped_byte_gives_other_arrays(tmp_path):
             path.write_bytes(bad)
             try:
                 assert files.read(path, "settings") is None
-            except files.DamagedFileError:
+            except (files.DamagedFileError, files.NewerFormatError):  # one bit makes a 2 a 3
                 continue
 
 
@@ -67,7 +67,7 @@ def test_folders_are_swept_once_long_unused_unless_their_format_is_newer(tmp_pat
     for name in ("in_use", "recent", "old"):
         directory.folder(name).save("state", {"group": ARRAYS}, "settings")
     with monkeypatch.context() as patch:
-        patch.setattr(files, "FORMAT", 2)
+        patch.setattr(files, "FORMAT", files.FORMAT + 1)
         directory.folder("newer").save("state", {"group": ARRAYS}, "settings")
     for name in ("in_use", "old", "newer"):
         os.utime(directory.folder(name).file("state"), (0, time.time() - KEEP_UNUSED - 1))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from oddmeter.config.schema import Config, Prometheus, Watch
 from oddmeter.hashing import hash_data, hash_text
+from oddmeter.service import format1
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,13 @@ class Unit:
 
     @property
     def model_fingerprint(self) -> str:
-        """Changes when the stored model and state are of no more use."""
-        recipe = self.watch.recipe
-        detectors = [[each.type, each.model_dump(exclude_defaults=True)] for each in recipe.detectors]
-        return _digest(self._series(), detectors, recipe.timezone, recipe.missing)
+        """Changes when the stored model and state are of no more use, if only through a new default."""
+        return self._of_model([each.model_dump() for each in self.watch.recipe.detectors])
+
+    @property
+    def model_fingerprints(self) -> tuple[str, ...]:
+        """That one, and what earlier formats made of the same config."""
+        return self.model_fingerprint, self._of_model(format1.detectors(self.watch))
 
     @property
     def history_fingerprint(self) -> str:
@@ -36,6 +40,9 @@ class Unit:
         """Changes when the model can go on scoring, but should be fitted again at once."""
         incidents = [[each.start, each.end, each.match] for each in self.watch.incidents]
         return _digest(self.history_fingerprint, self.watch.history, incidents)
+
+    def _of_model(self, detectors: object) -> str:
+        return _digest(self._series(), detectors, self.watch.timezone, self.watch.missing)
 
     def _series(self) -> object:
         watch = self.watch

@@ -13,7 +13,7 @@ import filelock
 
 from oddmeter.errors import OddmeterError
 from oddmeter.storage import files
-from oddmeter.storage.files import DamagedFileError, Groups, StorageError
+from oddmeter.storage.files import DamagedFileError, Fingerprints, Groups, StorageError
 
 KEEP_UNUSED = 7 * 86400  # seconds that a removed watch can come back with its model, against disk space
 
@@ -86,7 +86,7 @@ class Folder:
             self._on_unsaved(str(error))
             raise
 
-    def load(self, name: str, fingerprint: str | None) -> Groups | None:
+    def load(self, name: str, fingerprint: Fingerprints) -> Groups | None:
         try:
             return files.read(self.file(name), fingerprint)
         except DamagedFileError as error:

@@ -11,11 +11,13 @@ from safetensors.numpy import save_file
 
 from oddmeter.errors import OddmeterError
 from oddmeter.hashing import checksum
+from oddmeter.storage.migrations import STEPS
 from oddmeter_models.block import Arrays
 
-FORMAT = 1
+FORMAT = 1 + len(STEPS)
 
 Groups = dict[str, Arrays]
+Fingerprints = str | tuple[str, ...] | None  # that a reader takes: one, any of several, or any at all
 
 
 class StorageError(OddmeterError):
@@ -55,35 +57,40 @@ def write(path: Path, groups: Groups, fingerprint: str) -> None:
         raise StorageError(f"cannot write {path}: {error}") from None
 
 
-def read(path: Path, fingerprint: str | None) -> Groups | None:
-    """None if there is no such file, or it was written under other settings than those given."""
+def read(path: Path, fingerprint: Fingerprints) -> Groups | None:
+    """The content in today's format. None if there is no such file, or it is for other settings."""
+    wanted = (fingerprint,) if isinstance(fingerprint, str) else fingerprint
     try:
         if not path.exists():
             return None
         with safe_open(path, "numpy", backend="pread") as file:
             header = file.metadata()
-            if int(header["format"]) > FORMAT:
+            if (version := int(header["format"])) > FORMAT:
                 raise NewerFormatError(
-                    f"{path} is in format {header['format']}, and this oddmeter reads up to format {FORMAT}. "
+                    f"{path} is in format {version}, and this oddmeter reads up to format {FORMAT}. "
                     f"Upgrade oddmeter, or move {path.parent} away to start afresh."
                 )
-            if fingerprint not in (None, header["fingerprint"]):
+            if version < 1:
+                raise ValueError(f"there is no format {version}")
+            if wanted is not None and header["fingerprint"] not in wanted:
                 return None
             arrays = file.get_tensors()
-            if (header["format"], header["checksum"]) != (str(FORMAT), checksum(arrays)):
-                raise ValueError("the checksum does not match")
+        if header["checksum"] != checksum(arrays):
+            raise ValueError("the checksum does not match")
+        groups: Groups = {}
+        for full_name, array in arrays.items():
+            group, _, name = full_name.partition("/")
+            groups.setdefault(group, {})[name] = array
+        for step in STEPS[version - 1 :]:
+            groups = step(groups)
     except OSError as error:
         raise StorageError(f"cannot read {path}: {error}") from None
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise DamagedFileError(f"{path} is damaged: {error}") from None
-    groups: Groups = {}
-    for full_name, array in arrays.items():
-        group, _, name = full_name.partition("/")
-        groups.setdefault(group, {})[name] = array
     return groups
 
 
 def read_rows(path: Path, group: str, name: str, first: int, last: int) -> NDArray[Any]:
-    """`array[first:last]`, touching no more of a file that `read` has checked."""
+    """`array[first:last]`, touching no more of a file that `read` has checked. No migration applies."""
     with safe_open(path, "numpy") as file:
         return np.asarray(file.get_slice(f"{group}/{name}")[first:last])

@@ -19,6 +19,7 @@ from oddmeter.training.schedule import next_fit
 
 FIRST_RETRY = 5  # seconds after a failed fit; each further failure doubles it
 LONGEST_RETRY = 3600
+HANDOVER_TRIES = 3  # failed refits, after which alarms are no longer withheld for one
 FEEDBACK_WAIT = 15  # seconds that a fit waits for Grafana's first answer, to learn of known incidents
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,9 @@ class Retrainer:
 
     def submit_if_due(self, unit: Unit, state: UnitState) -> None:
         pipeline = state.pipeline
+        if state.awaits_refit and self._failures >= HANDOVER_TRIES:
+            log.warning("%s: giving up the refit; going on as at a first start", unit.name)
+            state.handover = None
         if self._busy or self._fresh or time.monotonic() < self._not_before:
             return
         from_the_future = pipeline.span and pipeline.span.until > pipeline.published
@@ -49,10 +53,14 @@ class Retrainer:
                 pipeline.refused,
                 self._store.folder.file("model"),
             )
+            trained_with = unit.training_fingerprint
+            if handover := state.handover:
+                job = replace(job, until=handover.fitted_until, is_refit=True)
+                trained_with = handover.trained_with
             request = Request(
                 unit,
                 prepare=partial(self._complete, job),
-                deliver=partial(self._receive, unit),
+                deliver=partial(self._receive, unit, trained_with),
                 on_unsaved=partial(self._health.failed, "save"),
                 is_first=not len(pipeline.fitted),
                 setbacks=self._setbacks,
@@ -95,7 +103,7 @@ class Retrainer:
             return job
         return replace(job, archive=self._store.folder.path / "history")
 
-    def _receive(self, unit: Unit, result: FitResult) -> None:
+    def _receive(self, unit: Unit, trained_with: str, result: FitResult) -> None:
         if self._stopped:
             return
         self._health.count_samples(result.samples_read)
@@ -104,7 +112,7 @@ class Retrainer:
             self._health.succeeded("train", result.seconds)
             fitted = len(model.arrays["keys"])
             log.info("%s: fitted %d series in %.1f s", unit.name, fitted, result.seconds)
-            self._fresh = model, unit.training_fingerprint
+            self._fresh = model, trained_with
             self._wake()
         elif result.gave_way and not self._setbacks:  # one slow query is no fault
             self._setbacks = 1

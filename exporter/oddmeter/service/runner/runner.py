@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from oddmeter.pipeline.pipeline import Pipeline
 from oddmeter.service import logs
 from oddmeter.service.runner.health import Health, grace
 from oddmeter.service.runner.publisher import Publisher
@@ -21,6 +20,7 @@ from oddmeter.storage.files import Groups, StorageError
 CATCH_UP = 2 * 3600  # seconds of a gap that are filled in; Prometheus takes samples up to about an hour old
 SAVE_EVERY = 300  # seconds between saves of the streaming state: disk writes against work at a restart
 SAVE_RETRY = 5  # seconds, at the least, after a save that failed
+REFIT_WAIT = 90  # seconds that the first scores wait for a refit: short of any stall that alerts
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Runner:
         self._state: UnitState | None = None
         self._ticking = threading.Lock()
         self._withdrawn = False
-        self._save_at = 0.0  # on the monotonic clock
+        self._save_at = self._waits_until = 0.0  # on the monotonic clock
         self._snapshot: _Snapshot | None = None  # taken, and not yet saved
 
     @property
@@ -90,26 +90,34 @@ class Runner:
         state = self._resume(reader.unit, until)
         pipeline, feedback = state.pipeline, self._shared.feedback
         pipeline.watch = watch = reader.unit.watch
+        if state.awaits_refit:
+            self._retrainer.submit_if_due(reader.unit, state)
         # Only a first model is adopted between steps: its replay then does not hold up the next.
         if pipeline.published < until or not len(pipeline.fitted):
             adopted = self._retrainer.adopt_new_model(state)
             if state.accept(feedback.new_normals(watch) if feedback else ()) or adopted:
                 self._snapshot, self._save_at = None, 0.0
+        self.health.note(is_refitting=state.awaits_refit)
+        if state.awaits_refit and time.monotonic() < self._waits_until:
+            self.health.succeeded("query")
+            return
+        state.complete_handover(reader)
         pipeline.skip_to(until - max(CATCH_UP // watch.step, 1) * watch.step)
         if pipeline.cursor < until:
             # Taken before scoring, so that a restart always has a point to score at once.
-            if began >= self._save_at and not self._snapshot:
+            # Until a handover is complete, a restart needs the old state.
+            if began >= self._save_at and not self._snapshot and not state.handover:
                 is_recent = pipeline.cursor >= until - watch.step
                 self._snapshot = _Snapshot(state.snapshot(), pipeline.cursor, is_recent)
-            self._advance(pipeline, reader, until, began)
+            self._advance(state, reader, until, began)
             if self._snapshot and not self._publisher.is_closed:
                 self._save(self._snapshot)
         self.health.succeeded("query")
         self._retrainer.submit_if_due(reader.unit, state)
 
-    def _advance(self, pipeline: Pipeline, reader: Reader, until: int, began: float) -> None:
+    def _advance(self, state: UnitState, reader: Reader, until: int, began: float) -> None:
         latest = None
-        for scored in pipeline.advance(reader, until):
+        for scored in state.advance(reader, until):
             if self._publisher.is_closed:
                 return
             self._publisher.publish(reader.unit, scored, until)
@@ -120,7 +128,7 @@ class Runner:
         self.health.succeeded("query", querying)
         self.health.succeeded("score", time.monotonic() - began - querying)
         if latest:
-            self.health.scored(latest, pipeline, began)
+            self.health.scored(latest, state.pipeline, began)
             self._withdrawn = False
 
     def _resume(self, unit: Unit, until: int) -> UnitState:
@@ -133,6 +141,7 @@ class Runner:
             self._state, position = self._store.resume(unit, until)
             self._publisher.resume(unit, position, until)
             self._snapshot, self._save_at = None, 0.0
+            self._waits_until = time.monotonic() + REFIT_WAIT
             pipeline = self._state.pipeline
             if pipeline.span:
                 log.info("%s: resuming with its stored model of %d series", unit.name, len(pipeline.fitted))

@@ -1,16 +1,20 @@
 """A pipeline, with what the service must remember about it."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from oddmeter.frame import Source
 from oddmeter.grafana.feedback import NewNormal
 from oddmeter.pipeline.model import Model
 from oddmeter.pipeline.pipeline import Pipeline
+from oddmeter.pipeline.scored import Scored
 from oddmeter.promql import label_filter
+from oddmeter.service.runner.handover import Handover
 from oddmeter.storage.files import Groups
+from oddmeter_models.block import Keys
 
 log = logging.getLogger(__name__)
 
@@ -20,17 +24,40 @@ class UnitState:
     pipeline: Pipeline
     trained_with: str = ""  # the `training_fingerprint` of the last fit
     accepted: set[int] = field(default_factory=set)  # ids of the new-normal annotations that were applied
+    alarmed: Keys = field(default_factory=lambda: np.empty(0, np.uint64))  # at their last score
+    handover: Handover | None = None
+
+    @property
+    def awaits_refit(self) -> bool:
+        return self.handover is not None and not len(self.pipeline.fitted)
 
     def adopt(self, model: Model, trained_with: str) -> None:
-        if not len(self.pipeline.fitted):  # the replay undoes them
+        pipeline = self.pipeline
+        if not len(model.arrays["keys"]):
+            self.handover = None
+        if not len(pipeline.fitted) and not self.handover:  # the replay undoes them
             self.accepted.clear()
-        self.pipeline.adopt(model)
+        pipeline.adopt(model)
         self.trained_with = trained_with
+        if self.handover:
+            pipeline.cursor = self.handover.at - pipeline.warm_up
+
+    def complete_handover(self, source: Source) -> None:
+        """Does nothing before the refit is adopted. An error loses nothing."""
+        if self.handover and not self.awaits_refit:
+            self.handover.complete(self.pipeline, source)
+            self.handover = None
+
+    def advance(self, source: Source, until: int) -> Iterator[Scored]:
+        # Through `map`, which holds no block while the next read waits.
+        return map(
+            self.handover.vet if self.handover else self._note_alarms, self.pipeline.advance(source, until)
+        )
 
     def accept(self, new_normals: Iterable[NewNormal]) -> bool:
         """Whether any was new. They wait while the pipeline warms up, as the level is not yet known."""
         pipeline = self.pipeline
-        if pipeline.cursor < pipeline.published:
+        if pipeline.cursor < pipeline.published or self.handover:
             return False
         new = [annotation for annotation in new_normals if annotation.id not in self.accepted]
         for annotation in new:
@@ -42,8 +69,16 @@ class UnitState:
         return bool(new)
 
     def snapshot(self) -> Groups:
-        return self.pipeline.state() | {"feedback": {"accepted": np.array(sorted(self.accepted), np.int64)}}
+        accepted = np.array(sorted(self.accepted), np.int64)
+        return self.pipeline.state() | {"feedback": {"accepted": accepted}, "alarmed": {"keys": self.alarmed}}
 
     def restore(self, snapshot: Groups) -> None:
         self.pipeline.restore(snapshot)
         self.accepted = set(snapshot["feedback"]["accepted"].tolist())
+        self.alarmed = snapshot["alarmed"]["keys"]
+
+    def _note_alarms(self, scored: Scored) -> Scored:
+        score = scored.scores.score[:, -1]
+        still = np.isnan(score) & np.isin(scored.keys, self.alarmed)
+        self.alarmed = scored.keys[(score > 1) | still]
+        return scored

@@ -1,13 +1,21 @@
 """What one unit keeps between runs: its model, its streaming state, and how far it has published."""
 
+import logging
+
 import numpy as np
 
 from oddmeter.pipeline.model import Model, Span
 from oddmeter.pipeline.pipeline import Pipeline
+from oddmeter.service.runner.handover import Handover
 from oddmeter.service.runner.state import UnitState
 from oddmeter.service.units import Unit
 from oddmeter.storage.directory import Folder
 from oddmeter.storage.files import Groups
+from oddmeter_models.block import Arrays
+
+_MISFITS = (KeyError, IndexError, TypeError, ValueError)  # from arrays of other names, types or shapes
+
+log = logging.getLogger(__name__)
 
 
 class Store:
@@ -18,23 +26,20 @@ class Store:
     def resume(self, unit: Unit, until: int) -> tuple[UnitState, int | None]:
         """Also the first point that remote write has yet to deliver, which outlives a change of settings."""
         # All are read before any is touched, as one may be in a newer format.
-        model, snapshot = (self.folder.load(name, self._fingerprint) for name in ("model", "state"))
+        model, snapshot = (self.folder.load(name, unit.model_fingerprints) for name in ("model", "state"))
         mark = self.folder.load("published", fingerprint=None)
         self.folder.tidy()
         step = unit.watch.step
         position = min(-(-int(mark["published"]["until"]) // step) * step, until) if mark else None
         start = min(position or until, until - step)
-        state = UnitState(Pipeline(unit.watch, start))
         try:
-            if model:
-                span = Span(int(model["fit"]["since"]), int(model["fit"]["until"]))
-                state.adopt(Model(model["model"], span), model["fit"]["fingerprint"].tobytes().decode())
-            if snapshot:
-                state.restore(snapshot)
-        except (KeyError, IndexError, ValueError) as error:
+            state = _restored(unit, start, model, snapshot) or _salvaged(unit, start, model, snapshot)
+        except _MISFITS as error:
             for name in ("model", "state"):
                 self.folder.set_aside(name, f"{self.folder.file(name)} does not load ({error!r})")
             state = UnitState(Pipeline(unit.watch, start))
+        if state.handover and state.handover.fitted_until > until:  # the clock has gone back
+            state.handover = None
         return state, position
 
     def distrust(self) -> None:
@@ -57,3 +62,40 @@ class Store:
 
     def save_published(self, until: int) -> None:
         self.folder.save("published", {"published": {"until": np.array(until)}}, self._fingerprint)
+
+
+def _restored(unit: Unit, start: int, model: Groups | None, snapshot: Groups | None) -> UnitState | None:
+    """None if the arrays are not those that this code scores with."""
+    state = UnitState(Pipeline(unit.watch, start))
+    if snapshot and _layout(snapshot.get("scorer", {})) != _layout(state.snapshot()["scorer"]):
+        return None
+    try:
+        if model:
+            span = Span(int(model["fit"]["since"]), int(model["fit"]["until"]))
+            state.adopt(Model(model["model"], span), _trained_with(model))
+    except _MISFITS:
+        return None
+    if snapshot:
+        state.restore(snapshot)
+    return state
+
+
+def _salvaged(unit: Unit, start: int, model: Groups | None, snapshot: Groups | None) -> UnitState:
+    """With all that was stored but the scorer's arrays."""
+    state, at = UnitState(Pipeline(unit.watch, start)), start
+    if snapshot:
+        at = min(int(snapshot["progress"]["cursor"]), start)
+        under_no_known_model = snapshot["progress"] | {"fitted_until": np.array(-1)}
+        state.restore(snapshot | {"progress": under_no_known_model})
+    if model:
+        log.info("%s: its stored model is from another version; refitting it from its history", unit.name)
+        state.handover = Handover(int(model["fit"]["until"]), _trained_with(model), at, state.alarmed)
+    return state
+
+
+def _trained_with(model: Groups) -> str:
+    return model["fit"]["fingerprint"].tobytes().decode()
+
+
+def _layout(arrays: Arrays) -> object:
+    return {name: (array.dtype, array.shape[1:]) for name, array in arrays.items()}

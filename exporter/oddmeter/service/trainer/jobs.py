@@ -1,5 +1,6 @@
 """One fit of one unit: gathering its history, and training on it."""
 
+import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -23,6 +24,8 @@ from oddmeter.training.train import TrainingData, train
 from oddmeter_models.block import Arrays, Keys
 from oddmeter_models.table import prefixed, under
 
+log = logging.getLogger(__name__)
+
 _clients: list[Client] = []
 
 
@@ -35,6 +38,7 @@ class FitJob:
     last_model: Path
     incidents: Sequence[Incident] = ()
     archive: Path | None = None  # None if the storage directory is not ours to write to
+    is_refit: bool = False  # of the history that the last fit stored, so nothing is fetched unless it is gone
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ def run_job(job: FitJob, on_unsaved: Callable[[str], None], progress: Progress) 
     try:
         data = _gather(job, source, on_unsaved)
         data = replace(data, history=TimedHistory(data.history, progress))
-        model = train(unit.watch, data, job.incidents, _last_model(job), job.tracked)
+        model = _train(job, data)
     except Exception as error:
         problem = logs.explain(error)
     return FitResult(model, problem, source.samples_read, time.monotonic() - began)
@@ -74,13 +78,24 @@ def _client_for(prometheus: Prometheus) -> Client:
 def _gather(job: FitJob, source: PrometheusSource, on_unsaved: Callable[[str], None]) -> TrainingData:
     unit = job.unit
     archive = Archive(unit.watch, job.until, job.archive, unit.history_fingerprint, job.tracked, on_unsaved)
+    if job.is_refit and len((stored := archive.stored()).roster):
+        return stored
     entities = len(job.tracked) + job.refused
     return despite_timeouts(lambda: archive.gather(source, entities))
+
+
+def _train(job: FitJob, data: TrainingData) -> Model:
+    if previous := _last_model(job):
+        try:
+            return train(job.unit.watch, data, job.incidents, previous, job.tracked)
+        except (KeyError, RuntimeError, ValueError) as error:  # arrays of other names or shapes
+            log.warning("%s: cannot go on from its last model (%r); training anew", job.unit.name, error)
+    return train(job.unit.watch, data, job.incidents, None, job.tracked)
 
 
 def _last_model(job: FitJob) -> Arrays | None:
     """A fit starts from the shared networks alone. The rest is nearly all of the model, and is let go."""
     with suppress(OddmeterError):
-        if stored := files.read(job.last_model, job.unit.model_fingerprint):
-            return prefixed("shared", under("shared", stored["model"]))
+        if stored := files.read(job.last_model, job.unit.model_fingerprints):
+            return prefixed("shared", under("shared", stored.get("model", {})))
     return None
