@@ -20,7 +20,7 @@ from oddmeter.storage.files import Groups, StorageError
 CATCH_UP = 2 * 3600  # seconds of a gap that are filled in; Prometheus takes samples up to about an hour old
 SAVE_EVERY = 300  # seconds between saves of the streaming state: disk writes against work at a restart
 SAVE_RETRY = 5  # seconds, at the least, after a save that failed
-REFIT_WAIT = 90  # seconds that the first scores wait for a refit: short of any stall that alerts
+REFIT_WAIT = 120  # seconds that the first scores wait for a refit: short of any stall that alerts
 
 log = logging.getLogger(__name__)
 
