@@ -158,10 +158,10 @@ def test_the_daily_retrain_keeps_its_hour_and_reads_only_what_is_new(week):
 def test_an_annotation_that_was_applied_does_not_accept_a_later_fault(week):
     with only_traffic(week) as simulation:
         simulation.fleet.values[ANNOTATED, LAST_POINT + 1 :] += 200
-        simulation.wake(LAST_POINT + 1)
+        simulation.tick(LAST_POINT + 1, LAST_POINT + 12)
         simulation.feedback.poll()
         assert simulation.feedback.new_normals(simulation.config.watches[0])
-        assert simulation.tick(*range(LAST_POINT + 2, LAST_POINT + 14))[ANNOTATED] > 1
+        assert simulation.tick(LAST_POINT + 13, LAST_POINT + 14)[ANNOTATED] > 1
 
 
 def test_the_refit_leaves_out_the_stored_incidents_while_grafana_is_down(week, monkeypatch):
