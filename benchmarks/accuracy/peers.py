@@ -11,12 +11,14 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.ensemble import IsolationForest
 
 from benchmarks.accuracy.corpus import Corpus
+from oddmeter_models import robust
 from oddmeter_models.block import Floats
 from oddmeter_models.clock import DAY
-from oddmeter_models.robust import LEVEL_POINTS, mean, quantile, recent_level
+from oddmeter_models.robust import mean, quantile
 
 FLOOR = 1e-9  # under every divisor, for features that were constant
 SHINGLE = 8
+LEVEL_POINTS = 15
 RARE = 0.999  # the quantile of its history at which a method with no threshold of its own alarms
 
 
@@ -36,7 +38,7 @@ def rolling_median(corpus: Corpus, *, refit: bool = False) -> Floats:
         return np.fmax.reduce(day / np.maximum(3 * quantile(past, 0.99), FLOOR)[..., None], axis=1)
 
     padded = np.pad(corpus.values, ((0, 0), (0, 0), (LEVEL_POINTS, 0)), constant_values=np.nan)
-    errors = np.abs(corpus.values - recent_level(padded, LEVEL_POINTS))
+    errors = np.abs(corpus.values - robust.rolling_median(padded, LEVEL_POINTS))
     if refit:
         return _refitted_daily(corpus, errors, score)
     return score(errors[..., : corpus.history], errors[..., corpus.history :])

@@ -1,6 +1,6 @@
 """The Gaussian beside scikit-learn's, looped over entities.
 
-Ours is the whole of `fit` and `Scorer`: two Gaussians, the routine jumps, calibration and contributions.
+Ours is the whole of `fit` and `Scorer`: a baseline for each feature, two Gaussians and calibration.
 `EllipticEnvelope` is scikit-learn's detector, and like ours is robust to incidents in the history.
 `LedoitWolf` only shrinks the covariance, and is given a threshold by one pass over the history.
 """
@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
-from oddmeter_models.gaussian.levels import RIDGE
 from sklearn.covariance import EllipticEnvelope, LedoitWolf
 
 from benchmarks.speed.measure import Row, cpu_seconds
 from oddmeter_models.block import Block, Floats, Indices, Keys
 from oddmeter_models.fitting import fit
 from oddmeter_models.gaussian.density import distances, fit_precision, standardise
+from oddmeter_models.gaussian.detector import LEVEL_RIDGE
 from oddmeter_models.options import GaussianOptions, Policy, Recipe, default_detectors
 from oddmeter_models.robust import quantile
 from oddmeter_models.scorer import Scorer
@@ -102,8 +102,8 @@ def _wide(features: int, missing: float) -> Iterator[Row]:
 def _one_gaussian(past: Floats) -> Floats:
     """The work of `_shrunk`, by the functions that the detector is built on."""
     rows = np.arange(len(past))
-    z = standardise(past, past.mean(axis=2), past.std(axis=2), rows)
-    distance, _ = distances(z, fit_precision(z, RIDGE, full=True), rows)
+    z = standardise(past - past.mean(axis=2, keepdims=True), past.std(axis=2))
+    distance, _ = distances(z, fit_precision(z, LEVEL_RIDGE, full=True), rows)
     return quantile(distance, 1 - RARE)
 
 

@@ -5,9 +5,10 @@ each hour has, and which points belong to an episode. Own arrays are [entity, fe
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oddmeter_models import tracked, tracking
 from oddmeter_models.block import Arrays, Floats, Indices, Mask
@@ -39,6 +40,7 @@ class Baseline:
     level: Floats  # the median of the last points
     lasting: Floats  # the score of that level, or of a routine that is overdue; negative when it is low
     frozen: Mask  # within an episode
+    accepted: Mask  # at a new level, which the profile has yet to learn
     plain: Mask  # nothing but noise is expected, so another forecast may have its say
     profile: Floats  # where the series would be if it kept to its profile and its usual level
     signed: Mask  # the series has been negative, at this point or before
@@ -93,10 +95,7 @@ def fit(past: Window, recipe: Recipe, shared: Arrays, replay: int) -> tuple[Arra
     suggested = _calibrate(past, given, own, shared.get("tails", np.full(SCALES, np.nan)))
 
     recent, trial = past.newest(replay), own | repeated(tracked.blank_state(), len(values))
-    timed = ("values", "profile", "below", "above", "reset", "hours")
-    given = given._replace(
-        **{name: np.ascontiguousarray(getattr(given, name)[:, -replay:]) for name in timed}
-    )
+    given = given.newest(replay)
     replayed = _track(recent, given, trial, np.zeros(given.values.shape), settings_of(step, recent.times[0]))
     return entities, suggested, replayed
 
@@ -115,7 +114,7 @@ def _calibrate(past: Window, given: Given, own: Arrays, priors: Floats) -> Array
     own["thresholds"][:] = np.clip(thresholds, rise[..., None, None], LARGEST)
     moves = own["thresholds"][:, STEP, UP, 0] * given.transform.unit
     first_move = median(moves[still.all(axis=1) & (moves > 0)])
-    return {"tails": median(weights, axis=0), "first_move": np.nan_to_num(first_move, nan=np.inf)}
+    return {"tails": median(weights, axis=0), "first_move": np.where(first_move > 0, first_move, np.inf)}
 
 
 def _given(
@@ -155,5 +154,14 @@ def _track(window: Window, given: Given, own: Arrays, overdue: Floats, settings:
     expected = np.where(signed, track.expected, np.maximum(track.expected, 0))
     band = expected, track.lower, np.maximum(track.upper, expected)
     usual = given.transform.inverse(given.profile)
-    arrays = given.values, *band, track.level, lasting, track.frozen, plain, usual, signed
+    arrays: tuple[NDArray[Any], ...] = (
+        given.values,
+        *band,
+        track.level,
+        lasting,
+        track.frozen, track.accepted,
+        plain,
+        usual,
+        signed,
+    )
     return Baseline(*(array.reshape(window.values.shape) for array in arrays))

@@ -73,7 +73,7 @@ def score(
 def accept(channel: Channel, own: Arrays, rows: Indices, step: int) -> None:
     if channel.kind == "level":
         model, state, levels = tracked.model_of(own), tracked.state_of(own), median(own["points"][rows])
-        tracking.accept(model, state, rows, levels, np.zeros(len(rows)), tracked.settings_of(step))
+        tracking.accept(model, state, rows, levels, np.ones(len(rows)), tracked.settings_of(step))
 
 
 def _thresholds(highs: Floats, channel: Channel, step: int) -> Floats:

@@ -44,15 +44,16 @@ def of_baseline(baseline: Baseline, policy: Policy, quorum: float) -> Verdict:
 def of_forecast(
     baseline: Baseline, expected: Floats, width: Floats, policy: Policy, quorum: float
 ) -> Verdict:
-    """The baseline's, with another forecast of the point wherever that has one. `width` is in baseline bands."""
+    """The baseline's, with another forecast wherever that has one. `width` is in the baseline's bands."""
     least = np.where(baseline.signed, baseline.lower, np.maximum(baseline.lower, 0))
     expected = np.clip(expected, least, baseline.upper)  # so that the two bands overlap
     with np.errstate(invalid="ignore"):
         half = width * (baseline.upper - baseline.lower) / 2
-        band = {"expected": expected, "lower": expected - half, "upper": expected + half}
-    silent = ~np.isfinite(expected + half)
-    band = {name: np.where(silent, getattr(baseline, name), array) for name, array in band.items()}
-    return of_baseline(replace(baseline, **band), policy, quorum)
+        speaks = np.isfinite(expected + half)
+        lower = np.where(speaks, expected - half, baseline.lower)
+        upper = np.where(speaks, expected + half, baseline.upper)
+    expected = np.where(speaks, expected, baseline.expected)
+    return of_baseline(replace(baseline, expected=expected, lower=lower, upper=upper), policy, quorum)
 
 
 def of_distance(score: Floats, reading: Reading, values: Floats, policy: Policy) -> Verdict:

@@ -1,6 +1,6 @@
 """Every constant of the core that was chosen by measurement or by judgement.
 
-`python -m benchmarks.accuracy` shows what each mechanism is worth, and how the margins travel between sources.
+`python -m benchmarks.accuracy` shows what each mechanism is worth, and how constants fare on other data.
 """
 
 # Words that every stage uses.

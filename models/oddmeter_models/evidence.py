@@ -149,6 +149,16 @@ def farthest(memory: Memory, now: int, side: float) -> float:
 
 
 @uncounted
+def has_leapt(memory: Memory, count: int, now: int, side: float, goal: float) -> bool:
+    """Whether the newest point has left the others behind on their `side`, and come over halfway to `goal`."""
+    if count <= REPEATS:
+        return False
+    nearest = memory.ordered[REPEATS - 1 if side > 0 else count - REPEATS]
+    leap = side * (nearest - memory.points[now % POINTS])
+    return bool(2 * leap > side * (middle(memory.ordered, count) - goal))
+
+
+@uncounted
 def _overwrite(ring: Floats, first: int, last: int, value: float) -> None:
     for at in range(max(first, last - len(ring) + 1), last + 1):
         ring[at % len(ring)] = value

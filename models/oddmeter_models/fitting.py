@@ -6,6 +6,7 @@ import numpy as np
 
 from oddmeter_models import baseline, channels
 from oddmeter_models.block import Arrays, Block, History, Indices, Keys, zero_filled
+from oddmeter_models.clock import zones
 from oddmeter_models.detector import Detector
 from oddmeter_models.detectors import build_detectors, lookback
 from oddmeter_models.options import Recipe
@@ -45,8 +46,14 @@ def fit(recipe: Recipe, history: History, previous: Arrays | None = None) -> Arr
     return model | {name: column[:fitted] for name, column in columns.items()}
 
 
+def other_clock(model: Arrays, timezone: str) -> tuple[str, int] | None:
+    """The zone, other than the watch's, whose change of clocks most series followed, and how many did."""
+    followers = np.bincount(model.get("own/baseline/profile/zone", np.zeros(0, int)).ravel(), minlength=2)[1:]
+    return (zones(timezone)[1 + followers.argmax()], int(followers.max())) if followers.any() else None
+
+
 def _fit_entities(block: Block, recipe: Recipe, detectors: dict[str, Detector], model: Arrays) -> Arrays:
-    """The first batch, which is a random sample as keys are hashes, also sets the baseline's shared arrays."""
+    """The first batch, a random sample since keys are hashes, also sets the baseline's shared arrays."""
     whole, rows = Window.without_past(block, lookback(detectors), recipe.timezone), np.arange(len(block.keys))
     replay = max([1, *(detector.replay_steps for detector in detectors.values())])
     own, group, replayed = baseline.fit(whole, recipe, under("shared/baseline", model), replay)

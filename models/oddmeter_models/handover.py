@@ -1,6 +1,6 @@
 """Changes to a baseline between two points: a new fit takes over, or a person accepts the present level.
 
-A series' state is made of residuals, which mean nothing under another profile. So a new fit measures them anew.
+A series' state is made of residuals, which mean nothing under another profile. So a fit measures them anew.
 """
 
 import numpy as np
@@ -27,9 +27,8 @@ def accept(own: Arrays, rows: Indices, recipe: Recipe) -> None:
     both = np.stack([_normal_level(own, rows), levels], axis=1)
     transform = profile.transform_of(under("profile", own), rows)
     old, new = transform.inverse(both + _profile(own, rows, own["newest"][rows, None], recipe)).T
-    shares = ratio(np.abs(new - old), np.maximum(np.abs(old), np.abs(new)))
     settings = tracked.settings_of(recipe.step)
-    tracking.accept(tracked.model_of(own), tracked.state_of(own), rows, levels, shares, settings)
+    tracking.accept(tracked.model_of(own), tracked.state_of(own), rows, levels, ratio(new, old), settings)
     rhythm.excuse(under("rhythm", own), rows)
 
 

@@ -1,6 +1,6 @@
 """The loop that takes each point of a series through the evidence, its thresholds and the episodes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +32,13 @@ class Given(NamedTuple):
     zones: Indices  # [series]
     rows: Indices  # [series]; of the model and the state
 
+    def newest(self, steps: int) -> "Given":
+        timed = ("values", "profile", "below", "above", "reset", "hours")
+        arrays: dict[str, Any] = {
+            name: np.ascontiguousarray(getattr(self, name)[:, -steps:]) for name in timed
+        }
+        return self._replace(**arrays)
+
 
 class Track(NamedTuple):
     """[series, time] each, in the series' units."""
@@ -42,6 +49,7 @@ class Track(NamedTuple):
     level: Floats  # the median of the last points, carried along the profile
     lasting: Floats  # the score of that level; negative when it is low
     frozen: Mask  # `expected` is the baseline of an episode
+    accepted: Mask  # at a new level, which the profile has yet to learn
     plain: Mask  # the band is `expected` give or take the noise, with no room for anything else
 
 
@@ -75,8 +83,8 @@ def gather(given: Given, state: State, settings: Settings, hours: int) -> Floats
 def track(given: Given, model: Model, state: State, settings: Settings) -> Track:
     """Advances `state`."""
     series_count, size = given.values.shape
-    floats, masks = np.full((5, series_count, size), np.nan), np.zeros((2, series_count, size), np.bool_)
-    out = Track(floats[0], floats[1], floats[2], floats[3], floats[4], masks[0], masks[1])
+    floats, masks = np.full((5, series_count, size), np.nan), np.zeros((3, series_count, size), np.bool_)
+    out = Track(floats[0], floats[1], floats[2], floats[3], floats[4], masks[0], masks[1], masks[2])
     ordered, spare, limits = np.empty(POINTS + 1), np.empty(BLOCKS + 1), np.empty((SCALES, 2))
     for series, row in enumerate(given.rows):
         _track(
@@ -94,14 +102,14 @@ def track(given: Given, model: Model, state: State, settings: Settings) -> Track
 
 @kernel
 def accept(
-    model: Model, state: State, rows: Indices, levels: Floats, shares: Floats, settings: Settings
+    model: Model, state: State, rows: Indices, levels: Floats, factors: Floats, settings: Settings
 ) -> None:
-    """Take `levels` as normal. Each differs from the old one by a share of the larger of the two."""
+    """Take `levels` as normal. In the series' units, each is a factor times the old one."""
     ordered, spare = np.empty(POINTS + 1), np.empty(BLOCKS + 1)
     for at, row in enumerate(rows):
         memory = memory_of(state, row, settings, ordered, spare)
-        misfit = shares[at] * model.swing[row]
-        _accept(memory, state.episode[row], state.newest[row], levels[at], misfit, settings.step)
+        episode, now = state.episode[row], state.newest[row]
+        _accept(memory, episode, now, levels[at], factors[at], model.swing[row], settings.step)
 
 
 @kernel
@@ -155,6 +163,7 @@ def _track(
         frozen, noise = episodes.is_open(episode), min(under, over)
         out.expected[series, time], out.frozen[series, time] = point.expected, frozen
         out.lower[series, time], out.upper[series, time] = point.least - under, point.most + over
+        out.accepted[series, time] = episode.phase == ACCEPTED
         out.plain[series, time] = not frozen and point.most - point.least < noise
         if np.isnan(given.values[series, time]):
             continue
@@ -165,10 +174,9 @@ def _track(
         )
         shown = out.level[series, time] = _in_units(given, point, level)
         if frozen:
-            score = _hold(point, level, shown, memory, episode, model.swing[row], settings)
-            # The median lags behind a recovery, which one point can show if it is far from the rest.
-            fallen = episode.side * (shown - given.values[series, time])
-            is_back = spike <= 1 and 2 * fallen > abs(shown - point.expected) + noise
+            score = _hold(point, level, shown, memory, episode, model, row, settings)
+            # The median lags behind a recovery.
+            is_back = evidence.has_leapt(memory, count, now, episode.side, episode.baseline)
             out.lasting[series, time] = episode.side * (min(score, spike) if is_back else score)
             continue
         score = out.lasting[series, time] = _watch(now, level, count, memory, limits, model, state, row)
@@ -196,7 +204,7 @@ def _track(
 def _take(
     given: Given, series: int, time: int, now: int, memory: Memory, count: int, episode: Episode, lost: float
 ) -> tuple[_Point, int]:
-    """Forecast a point, then add it to the `count` in `memory`. After a gap, the level may be off by `lost`."""
+    """Forecast a point, then add it to the `count` in `memory`. A gap may move the level by `lost`."""
     transform, profile, value = given.transform, given.profile[series, time], given.values[series, time]
     residual = forward(transform, series, value) - profile
     evidence.turn(memory, now)
@@ -259,27 +267,31 @@ def _hold(
     shown: float,
     memory: Memory,
     episode: Episode,
-    swing: float,
+    model: Model,
+    row: int,
     settings: Settings,
 ) -> float:
-    """The score of an open episode, which may end or be accepted. `shown` is the `level` in the series' units."""
+    """The score of an open episode, which may end or be accepted. `shown` is `level` in the series' units."""
     now = point.now
     score = episodes.hold(episode, now, level)
     score = min(score, episodes.distance(episode, now, evidence.farthest(memory, now, episode.side)))
-    if not episodes.is_open(episode):
+    if not episodes.is_open(episode) and model.unsure[row]:  # it cannot know where it should be by now
+        evidence.rewrite(memory, 0, now, level)
+    elif not episodes.is_open(episode):
         room = episodes.tolerance(episode, now)
         back = min(max(level, episode.baseline - room), episode.baseline + room)
         since = int(episode.onset) - POINTS
         evidence.rewrite(memory, since, now, episode.baseline)
         evidence.rewrite(memory, max(since, now - evidence.AGES[ABRUPT][1] * memory.block), now, back)
     elif episodes.has_settled(episode, now, point.expected, shown - point.expected, settings.patience):
-        share = abs(shown - point.expected) / max(abs(point.expected), abs(shown))
-        _accept(memory, episode, now, level, share * swing, settings.step)
+        _accept(memory, episode, now, level, shown / point.expected, model.swing[row], settings.step)
     return score
 
 
 @uncounted
-def _accept(memory: Memory, episode: Episode, now: int, level: float, misfit: float, step: int) -> None:
+def _accept(memory: Memory, episode: Episode, now: int, level: float, factor: float, swing: float, step: int) -> None:
+    """A series that has changed by a `factor` may no longer have the `swing` of its profile."""
+    misfit = np.minimum(abs(factor - 1), 1) * swing
     learnt = now + (RECENT_DAYS // 2 + 2) * DAY // step  # when a fit's medians will have followed
     episodes.accept(episode, learnt, misfit if misfit > 0 else 0.0)
     evidence.rewrite(memory, 0, now, level)

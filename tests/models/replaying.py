@@ -33,3 +33,10 @@ def replay(values, history, *, detectors=None, refit=None, policy=None, timezone
     timed = [field.name for field in fields(Scores) if field.name not in ("by_detector", "young")]
     joined = {name: np.concatenate([getattr(part, name) for part in parts], axis=-1) for name in timed}
     return Scores(**joined, by_detector={}, young=parts[-1].young)
+
+
+def traffic(days, series=1, seed=0):
+    """[series, minute]: between 250 at midnight and 750 at noon, with a noise of 2%."""
+    days = np.arange(days * DAY // MINUTE) * MINUTE / DAY
+    noise = np.random.default_rng(seed).normal(1, 0.02, (series, len(days)))
+    return (500 - 250 * np.cos(2 * np.pi * days)) * noise

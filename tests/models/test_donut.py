@@ -74,7 +74,7 @@ def test_the_surprise_is_the_reconstruction_probability_of_the_last_point():
     windows = np.random.default_rng(0).normal(size=(5, 32)).astype(np.float32)
     with torch.no_grad():
         z_mean, z_deviation = network.q_z_given_x(torch.from_numpy(windows))
-        mean, deviation = network.p_x_given_z(z_mean + z_deviation * network.z_draws[:16, None])
+        mean, deviation = network.p_x_given_z(z_mean + z_deviation * network._z_draws[:, None])
     probability = stats.norm.logpdf(windows[:, -1], mean[..., -1], deviation[..., -1]).mean(axis=0)
     highest = stats.norm.logpdf(0, scale=0.01)
     np.testing.assert_allclose(network.reconstruct_last(windows)[2], highest - probability, rtol=1e-4)

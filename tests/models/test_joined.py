@@ -79,7 +79,7 @@ def test_only_full_covariance_holds_high_memory_at_low_cpu_while_it_lasts(onset)
     values, end = node(2), 3 * HOUR + onset
     fault = np.interp(np.arange(values.shape[1]) - AT, [0, onset, 3 * HOUR, end], [0, 15, 15, 0])
     values += [-fault, fault]
-    assert set(range(onset, 3 * HOUR)) <= set(alarms(values, FULL)) <= set(range(end))
+    assert set(range(onset, 3 * HOUR)) <= set(alarms(values, FULL)) <= set(range(end + 8))  # a median lags
     assert alarms(values, INDEPENDENT) == []
 
 
@@ -119,7 +119,7 @@ def test_a_lasting_shift_becomes_the_new_normal_within_a_day(detectors, features
 def test_new_normal_after_sets_how_long_a_shift_alarms():
     values = node()
     values[CPU, AT:] += 60
-    assert alarms(values, FULL, new_normal_after=3600) == list(range(HOUR))
+    assert alarms(values, FULL, new_normal_after=3600) == list(range(HOUR + 1))
 
 
 def test_accepting_a_shift_ends_its_alarm():
@@ -172,6 +172,13 @@ def test_a_nightly_job_is_quiet_except_at_the_wrong_hour(detectors):
     steps = alarms(values, detectors)
     assert steps[0] == 0
     assert steps[-1] < 15
+
+
+@either
+def test_a_brief_daily_spike_is_routine(detectors):
+    values = node(days=2)
+    values[:2, 7 * HOUR :: DAY] += 100
+    assert alarms(values, detectors) == []
 
 
 @either

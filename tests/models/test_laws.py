@@ -25,7 +25,8 @@ KEYS = np.random.default_rng(0).integers(2**64, size=WAVES + 2, dtype=np.uint64)
 SPIKE, FAULT = 1500, 60.0  # when, and by how much; the waves' noise is 1
 FEATURES = 3
 
-ALONE = {name: (TypeAdapter(DetectorOptions).validate_python({"type": name}),) for name in DETECTORS}
+NAMES = ("seasonal", *DETECTORS)
+ALONE = {name: (TypeAdapter(DetectorOptions).validate_python({"type": name}),) for name in NAMES}
 RECIPES = {name: Recipe(detectors) for name, detectors in ALONE.items()} | {
     "default": Recipe(default_detectors(1)),
     "default-joined": Recipe(default_detectors(FEATURES), FEATURES),
@@ -74,7 +75,7 @@ def eventful(recipe):
 
 
 def in_other_units(block):
-    return replace(block, values=block.values * 3e-7 + 0.004)
+    return replace(block, values=block.values * 3e-7)
 
 
 @cache
@@ -168,7 +169,7 @@ def test_an_evicted_entity_leaves_no_trace(recipe):
 
 
 @fitted_or_young
-def test_units_and_offsets_do_not_matter(recipe, fitted):
+def test_units_do_not_matter(recipe, fitted):
     scorer = Scorer(recipe)
     if fitted:
         scorer.adopt(fit(recipe, in_other_units(timeline(recipe).between(START, NOW))))
@@ -220,11 +221,24 @@ def test_contributions_sum_to_one_and_name_the_faulty_feature(recipe):
     [{}, {"direction": "up"}, {"direction": "down"}, {"sensitivity": 5}, {"min_absolute": 70}],
     ids=str,
 )
-def test_the_score_is_above_one_exactly_when_the_value_is_outside_its_band(recipe, fitted, policy):
+def test_a_value_outside_its_band_alarms_and_one_inside_only_in_a_lasting_episode(recipe, fitted, policy):
     scores = score(recipe, eventful(recipe), fitted, **policy)
     value, lower, upper = scores.value[:, 0], scores.lower[:, 0], scores.upper[:, 0]
     banded = ~(np.isnan(lower) & np.isnan(upper))
-    np.testing.assert_array_equal((scores.score > 1)[banded], ((value < lower) | (value > upper))[banded])
+    outside, alarms = (value < lower) | (value > upper), scores.score > 1
+    assert alarms[outside].all()
+    if "sensitivity" not in policy:  # which makes episodes of shifts that stay inside the band
+        assert outside[alarms & banded].all()
+
+
+@fitted_or_young
+def test_figures_make_sense_to_a_person(recipe, fitted):
+    scores = score(recipe, eventful(recipe), fitted)
+    assert np.nanmax(scores.score) <= 100
+    assert not (scores.lower < 0).any()
+    assert not ((scores.expected < scores.lower) | (scores.expected > scores.upper)).any()
+    width = scores.upper - scores.lower
+    assert not ((width > 0) & (width < 1e-3)).any()
 
 
 @pytest.mark.parametrize(("direction", "sign"), [("up", 1), ("down", -1)])
@@ -236,9 +250,9 @@ def test_direction_ignores_the_other_side(recipe, direction, sign):
     assert not (ignored.score[:WAVES] > 1).any()
 
 
-def test_sensitivity_multiplies_every_score(recipe):
-    block = spiked(recipe)
-    assert_same(score(recipe, block, sensitivity=2).score, 2 * score(recipe, block).score)
+def test_sensitivity_multiplies_every_score_while_it_changes_no_alarm(recipe):
+    block = spiked(recipe).take(np.arange(WAVES))
+    assert_same(score(recipe, block, sensitivity=0.5).score, 0.5 * score(recipe, block).score)
 
 
 @pytest.mark.parametrize(

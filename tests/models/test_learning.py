@@ -1,7 +1,4 @@
-"""What is learnt as normal, and when: seasons, lasting changes, known incidents and young series."""
-
-from datetime import datetime
-from zoneinfo import ZoneInfo
+"""What is learnt as normal, and when: lasting changes, known incidents and young series."""
 
 import numpy as np
 import pytest
@@ -9,43 +6,10 @@ import pytest
 from oddmeter_models.fitting import fit
 from oddmeter_models.options import DonutOptions, Policy, Recipe, SeasonalOptions
 from oddmeter_models.scorer import Scorer
-from tests.models.replaying import HOUR, MINUTE, MONDAY, block_of, replay
+from tests.models.replaying import HOUR, MINUTE, MONDAY, block_of, replay, traffic
 
 DAY = 1440  # steps
 SEASONAL = (SeasonalOptions(),)
-
-
-def traffic(days, series=1, seed=0):
-    time = np.arange(days * DAY)
-    noise = np.random.default_rng(seed).normal(1, 0.02, (series, len(time)))
-    return (500 - 250 * np.cos(2 * np.pi * time / DAY)) * noise
-
-
-@pytest.mark.parametrize("first_day", ["2026-03-14", "2026-10-10"], ids=["spring", "autumn"])
-def test_the_profile_follows_the_local_clock_across_daylight_saving(first_day):
-    zone = ZoneInfo("Europe/Berlin")
-    start = int(datetime.fromisoformat(first_day).replace(tzinfo=zone).timestamp())
-    hours = np.array([datetime.fromtimestamp(start + MINUTE * at, zone).hour for at in range(19 * DAY)])
-    office = (100 + 400 * ((hours >= 9) & (hours < 17))) * np.random.default_rng(0).normal(
-        1, 0.01, len(hours)
-    )
-    local, utc = (
-        replay(office[None], 14 * DAY, detectors=SEASONAL, refit=DAY, start=start, timezone=timezone).score
-        for timezone in ("Europe/Berlin", "UTC")
-    )
-    assert local.max() < 1 < utc.max()
-
-
-def test_a_weekly_job_is_routine_once_it_has_been_seen_three_times():
-    values = traffic(28)
-    values[:, (np.arange(28 * DAY) - 5 * DAY - 300) % (7 * DAY) < 5] += 2000
-    assert replay(values, 21 * DAY, detectors=SEASONAL).score.max() < 1
-    assert replay(values[:, 7 * DAY :], 14 * DAY, detectors=SEASONAL).score.max() > 1
-
-
-def test_a_profile_takes_a_few_kilobytes():
-    model = fit(Recipe(SEASONAL), block_of(traffic(14)))
-    assert sum(array.nbytes for name, array in model.items() if name.startswith("own/seasonal/")) < 6000
 
 
 def test_the_default_holds_about_as_much_as_it_predicts_and_well_under_40_kb():
@@ -67,6 +31,21 @@ def test_a_lasting_change_becomes_normal_after_the_time_that_is_set(hours):
     alarms = np.flatnonzero(score > 1)
     assert alarms[0] == 600
     assert len(alarms) == alarms[-1] - 599 == pytest.approx(60 * hours, rel=0.2)
+
+
+def test_a_leak_alarms_until_it_has_been_steady_for_most_of_the_history():
+    time = np.arange(16 * DAY)
+    values = 500 + np.maximum(time - 6 * DAY, 0) / 3 + np.random.default_rng(0).normal(0, 5, (1, len(time)))
+    alarms = replay(values, 6 * DAY, detectors=SEASONAL, refit=DAY).score[0] > 1
+    assert alarms[300 : 3 * DAY].all()
+    assert not alarms[7 * DAY :].any()
+
+
+def test_noise_that_has_grown_becomes_normal_without_a_fit():
+    values = traffic(7)
+    values[:, 5 * DAY :] *= np.random.default_rng(1).normal(1, 0.1, 2 * DAY)
+    alarms = replay(values, 5 * DAY, detectors=SEASONAL).score[0] > 1
+    assert alarms[:720].sum() > 10 * max(alarms[-720:].sum(), 1)
 
 
 def test_an_accepted_change_is_normal_at_once_even_after_a_refit_and_a_further_one_is_not():
@@ -137,7 +116,6 @@ def test_new_series_are_scored_within_30_steps_and_raise_no_burst_of_alarms(mode
     scores = scorer.score(newcomers, Policy())
     assert scores.young.all()
     assert np.isfinite(scores.score[:, 29:]).all()
-    assert np.isfinite(scores.by_detector["donut"][:200, 29:]).all() == model
     assert scores.score[0, 150] > 1
     assert (scores.score[1:] > 1).any(axis=1).sum() <= 2
 

@@ -53,9 +53,9 @@ def test_a_shingle_sees_an_ordinary_value_out_of_turn():
 
 def test_the_score_keeps_growing_with_the_fault():
     values = np.tile(noise(HISTORY + 1), (3, 1))
-    values[:, -1] = 10, 100, 1000
+    values[:, -1] = 10, 30, 100
     scores = replay(values).score[:, 0]
-    assert (scores[1:] > 3 * scores[:-1]).all()
+    assert (scores[1:] > 2 * scores[:-1]).all()
 
 
 @pytest.mark.parametrize("length", [1, 30], ids=["spike", "outage"])

@@ -59,7 +59,7 @@ class Findings:
 
     @cached_property
     def by_sensitivity(self) -> dict[float, Outcome]:
-        """In ascending order. Sensitivity multiplies scores, so nothing needs scoring again."""
+        """In ascending order. Scores are scaled, not made again, so episodes stay those of the run."""
         present, score = self.dataset.watch.sensitivity, self.scored.scores.score
         lowest = min(max(np.nanquantile(score, 1 - SATURATION), present / SENSITIVITIES[-1]), 1)
         entity, column = np.nonzero(score > lowest)

@@ -66,7 +66,7 @@ def basis(findings: Findings) -> str:
 def advice(findings: Findings) -> str | None:
     if findings.advice is None or findings.wanted_per_week is None:
         return None
-    wanted, floors = findings.wanted_per_week, findings.dataset.watch.min_deviation
+    wanted = findings.wanted_per_week
     rate = counted(findings.by_sensitivity[findings.advice].per_week, "page")
     text = (
         f"For at most {counted(wanted, 'page')} a week, set sensitivity: {findings.advice:g} ({rate} a week)."
@@ -76,9 +76,7 @@ def advice(findings: Findings) -> str | None:
             f" One page in this run counts as {format_number(findings.weight, 2)} a week, which is too "
             "coarse for that rate: score a longer range, or more of the series."
         )
-    if floors.absolute or floors.relative:
-        text += " With min_deviation that is an estimate: confirm it with --sensitivity."
-    return text
+    return text + " That is an estimate: confirm it with --sensitivity."
 
 
 def notes(findings: Findings) -> list[str]:
@@ -89,4 +87,6 @@ def notes(findings: Findings) -> list[str]:
         )
     if findings.young:
         text.append(f"{counted(findings.young, 'series')} had no model yet and got cautious scores.")
+    if findings.scored.advice:
+        text.append(findings.scored.advice)
     return [printable(note) for note in text]

@@ -31,7 +31,9 @@ def replay(
     score = np.full((entities, size), np.nan)
     by_detector: dict[str, Floats] = {each.type: score.copy() for each in watch.recipe.detectors if detailed}
     absent, young, clusters = np.zeros(score.shape, bool), np.ones(entities, bool), np.full(entities, -1)
+    advice = None
     for scored in _advance(watch, frame, block.start, progress):
+        advice = scored.advice or advice
         rows = locate(scored.keys, block.keys)
         columns = slice((scored.start - block.start) // block.step, (scored.end - block.start) // block.step)
         score[rows, columns], absent[rows, columns] = scored.scores.score, scored.absent
@@ -41,7 +43,7 @@ def replay(
         for name in by_detector.keys() & scored.scores.by_detector.keys():
             by_detector[name][rows, columns] = scored.scores.by_detector[name]
     scores = Scores(score=score, by_detector=by_detector, young=young, **arrays)
-    return Scored(block.keys, frame.labels, block.start, block.step, scores, absent, clusters)
+    return Scored(block.keys, frame.labels, block.start, block.step, scores, absent, clusters, advice=advice)
 
 
 def _advance(watch: Watch, frame: Frame, start: int, progress: Progress) -> Iterator[Scored]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from oddmeter_models.block import Arrays
+from oddmeter_models.fitting import other_clock
 
 
 @dataclass(frozen=True)
@@ -17,3 +18,12 @@ class Span:
 class Model:
     arrays: Arrays
     span: Span
+
+    def advice(self, timezone: str) -> str | None:
+        if not (found := other_clock(self.arrays, timezone)):
+            return None
+        zone, count = found
+        return (
+            f"The daily pattern of {count:,} series kept to the clocks of {zone}, not of {timezone}. "
+            f"It was followed. To have that expected, set timezone: {zone}, or your own if it changes with that."
+        )

@@ -31,6 +31,7 @@ class Pipeline:
         self.span: Span | None = None  # of the last fit
         self.fitted: Keys = np.empty(0, np.uint64)
         self.fitted_until = 0  # where the history of the model in use ends; 0 without one
+        self.advice: str | None = None  # on the watch's settings, from the model in use
         self.published = start  # points before this are scored only to warm up
         self._scorer = Scorer(watch.recipe)
         self.cursor = start - self.warm_up  # the next point to read
@@ -57,6 +58,7 @@ class Pipeline:
         self._scorer.adopt(model.arrays)
         self._scorer.evict(np.setdiff1d(self.fitted, np.concatenate([keys, self.roster.keys])))
         self.fitted, self.fitted_until = keys.copy(), model.span.until
+        self.advice = model.advice(self.watch.recipe.timezone)
 
     def accept(self, matches: Callable[[Labels], bool]) -> int:
         """Take the present level of the matching entities as their new normal. Returns how many match."""
@@ -116,7 +118,7 @@ class Pipeline:
             absent &= ~block.blind
         clusters = self._scorer.clusters(roster.keys)
         return Scored(
-            roster.keys, roster.labels, block.start, block.step, scores, absent, clusters, block.blind
+            roster.keys, roster.labels, block.start, block.step, scores, absent, clusters, block.blind, self.advice
         )
 
     def _block_end(self) -> int:

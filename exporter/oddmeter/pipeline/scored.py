@@ -29,6 +29,7 @@ class Scored:
     absent: Mask  # [entity, time]; scored before, and without a point here
     clusters: Indices  # [entity]; the ROCKA cluster, or -1
     blind: Mask | None = None  # [entity, time]; unscored for a gap in Prometheus's scrapes
+    advice: str | None = None  # on the watch's settings
 
     @property
     def end(self) -> int:

@@ -30,7 +30,7 @@ def weekly_jobs(jumps: Floats, clocks: Clocks, zones: Indices) -> Mask:
 
 
 def standing_still(values: Floats, hours: NDArray[np.int64], zones: Indices) -> Mask:
-    """[series, hour of the week]: the times of day at which most points equal the one before, and those beside."""
+    """[series, hour of the week]: the times of day at which most points repeat the last, and those beside."""
     still = _votes(values, hours, zones) > 0
     return np.tile(still | np.roll(still, 1, axis=1) | np.roll(still, -1, axis=1), 7)
 

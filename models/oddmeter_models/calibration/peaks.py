@@ -1,4 +1,4 @@
-"""Hourly peaks. One incident raises a few however many points it spans, so they are robust where points are not.
+"""Hourly peaks, which are robust where points are not: an incident raises few, however many points it has.
 
 Hours are on each series' clock, counted from a Monday at midnight, and make up whole weeks.
 """

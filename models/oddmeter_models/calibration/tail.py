@@ -28,7 +28,7 @@ class Tail(NamedTuple):
 
 
 def fit(highs: Floats, step: int, margin: float, prior: float = np.nan, readings: int = PEAK_STEPS) -> Tail:
-    """From peaks [series, side, hour]. `prior` is the group's `weight`, or NaN to take that of these series."""
+    """From peaks [series, side, hour]. `prior` is the group's `weight`, or NaN for that of these series."""
     days = cycles(highs, 24, max(step // HOUR, 1))
     typical = np.tile(median(np.fmax.reduce(days, axis=1), axis=1), 7)
     ordinary = np.nan_to_num(median(_positive(typical)))[:, None]

@@ -58,7 +58,13 @@ def decompose(slots: Floats, steady: Mask, per_day: int, last: float) -> Decompo
         shapes, _ = _fold(levelled, kinds, per_day, slots.shape[1])
         # With the shape known, a day's median can follow the level closely.
         level = _running_median(detrended - _unfold(shapes, kinds), per_day, hour)
-        return judged(daily_slope, *_fold(detrended - level, kinds, per_day, RECENT_DAYS), weekend)
+        shapes, timeline = _fold(detrended - level, kinds, per_day, RECENT_DAYS)
+        # That level may have taken up a part of the weekend, which then shows as a step at its two ends.
+        turns = _differences(1.0 * kinds, hour)
+        steps = np.where(turns == 0, np.nan, turns * _differences(detrended - timeline, hour))
+        offset = np.nan_to_num(median(steps))[:, None]
+        shapes[:, 1] += offset
+        return judged(daily_slope, shapes, timeline + kinds * offset, weekend)
 
     none = np.full(len(slots), NO_WEEKEND)
     daily_slope = np.nan_to_num(median(_differences(slots, per_day))) / per_day
@@ -89,13 +95,15 @@ def _find_weekend(residuals: Floats, per_day: int) -> Indices:
     both_days = np.concatenate([weeks, np.roll(weeks, -per_day, axis=2)], axis=1)
     apart = both_days - median(both_days, axis=1)[:, None]
     gain = np.nan_to_num(mean(np.abs(both_days), axis=1) - mean(np.abs(apart), axis=1))
-    starts: Indices = (uniform_filter1d(gain, per_day, mode="wrap").argmax(axis=1) - per_day // 2) % week
+    # Quiet nights fit either side. Smoothing twice puts the start in the middle of one.
+    smooth = uniform_filter1d(uniform_filter1d(gain, per_day, mode="wrap"), max(per_day // 2, 1), mode="wrap")
+    starts: Indices = (smooth.argmax(axis=1) - per_day // 2) % week
     return starts
 
 
 def _is_weekend(weekend: Indices, slots: int, per_day: int) -> Indices:
-    inside = (np.arange(slots) - weekend[:, None]) % (7 * per_day) < 2 * per_day
-    return (inside & (weekend[:, None] != NO_WEEKEND)).astype(np.intp)
+    inside: Mask = (np.arange(slots) - weekend[:, None]) % (7 * per_day) < 2 * per_day
+    return np.where(weekend[:, None] == NO_WEEKEND, 0, inside)
 
 
 def _slots_an_hour(per_day: int) -> int:
@@ -107,10 +115,13 @@ def _differences(slots: Floats, lag: int) -> Floats:
 
 
 def _running_median(slots: Floats, width: int, stride: int) -> Floats:
-    """Centred, and of every `stride`th slot. Where it has no slots, it is the median of them all."""
-    half = width // stride // 2
-    padded = np.pad(slots[:, ::stride], ((0, 0), (half, half + 1)), constant_values=np.nan)
-    running = np.repeat(rolling_median(padded, 2 * half + 1), stride, axis=1)[:, : slots.shape[1]]
+    """Of every `stride`th slot. It is centred, except at the ends of a series, where it keeps its width."""
+    half, some = width // stride // 2, slots[:, ::stride]
+    running = rolling_median(np.pad(some, ((0, 0), (half, half + 1)), constant_values=np.nan), 2 * half + 1)
+    first, last = np.isnan(some).argmin(axis=1), some.shape[1] - 1 - np.isnan(some[:, ::-1]).argmin(axis=1)
+    reach = np.minimum(half, (last - first) // 2)
+    centres = np.clip(np.arange(slots.shape[1]) // stride, (first + reach)[:, None], (last - reach)[:, None])
+    running = np.take_along_axis(running, centres, axis=1)
     return np.where(np.isnan(running), median(slots)[:, None], running)
 
 

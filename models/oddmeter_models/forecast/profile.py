@@ -64,7 +64,7 @@ def predict(own: Arrays, rows: Indices, times: NDArray[np.int64], step: int, tim
 
 
 def fit(values: Floats, times: NDArray[np.int64], step: int, timezone: str, own: Arrays) -> Seasonal:
-    """Fills in the blank `own`. Gives the profile over these `times`, with each day predicted by the others."""
+    """Fills in the blank `own`. Gives the profile over these `times`, each day as the others predict it."""
     clocks, per_day, until = clock.clocks(times, timezone), slots_a_day(step), int(times[-1])
     changes = [(offsets - offsets[0]).tobytes() for offsets in clocks - times]
     clocks -= int(clocks.min()) // WEEK * WEEK

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from oddmeter_models.baseline import Baseline
+from oddmeter_models.baseline import SURE_AFTER, Baseline
 from oddmeter_models.block import Arrays, Floats, Indices
 from oddmeter_models.clock import WEEK
 from oddmeter_models.combination import LARGEST_SCORE
 from oddmeter_models.detector import Channel, Detector, Reading
 from oddmeter_models.gaussian.density import Singles, distances, fit_precision, standardise, untamed
 from oddmeter_models.options import GaussianOptions, Recipe
-from oddmeter_models.robust import median, quantile, resolution
+from oddmeter_models.robust import known, median, quantile, resolution
 from oddmeter_models.window import Window
 
 ERROR_MARGIN, LEVEL_MARGIN = 3.0, 4.0
@@ -52,6 +52,8 @@ class Gaussian(Detector):
         levels = np.fmax(quantile(np.abs(sample.value - sample.profile), USUAL), UNIT * band)
         # A constant has no relation to break; its errors show when it moves.
         levels[~(levels > 4 * resolution(median(sample.value)))] = np.inf
+        # Nor can a level be judged before its daily cycle is known.
+        levels[known(baseline.value) * past.step < SURE_AFTER] = np.inf
         units = np.stack([errors, levels], axis=1)
         precisions, medians = [], []
         for z, ridge in zip(_standardised(sample, units), (ERROR_RIDGE, LEVEL_RIDGE), strict=True):
@@ -67,7 +69,7 @@ class Gaussian(Detector):
         precisions = own["precision"].reshape(-1, *own["precision"].shape[2:])
         distance, pull = distances(errors, precisions, 2 * rows + ERRORS)
         beyond = np.maximum(distance[:, None] - medians[:, ERRORS], 0)
-        sudden = Reading(beyond, baseline.expected, np.multiply(errors, pull, dtype=float))
+        sudden = Reading(beyond, baseline.expected, np.maximum(errors * pull, 0, dtype=float) ** 2)
 
         distance, pull = distances(levels, precisions, 2 * rows + LEVELS)
         # Each feature's mean given the others, and the part of d² that would go without it.
@@ -83,5 +85,5 @@ def _errors(baseline: Baseline) -> Floats:
 
 
 def _standardised(baseline: Baseline, units: Floats) -> tuple[Singles, Singles]:
-    levels = baseline.value - baseline.profile
+    levels = np.where(baseline.accepted, np.nan, baseline.value - baseline.profile)
     return standardise(_errors(baseline), units[:, ERRORS]), standardise(levels, units[:, LEVELS])

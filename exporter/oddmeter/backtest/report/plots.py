@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from oddmeter.backtest.episodes import Episode
 from oddmeter.backtest.findings import Findings
 from oddmeter_models.block import Floats, Indices
-from oddmeter_models.clock import local_seconds
+from oddmeter_models.clock import clocks
 from oddmeter_models.donut import rocka
 
 # Each trades detail against the size of the file.
@@ -24,8 +24,9 @@ Plot = dict[str, Any]
 
 def wall_clock(findings: Findings) -> Floats:
     """[time]: milliseconds that read as the watch's local time when shown as UTC."""
-    local = local_seconds(findings.scored.times, findings.dataset.watch.timezone)
-    return 1000.0 * (local - local_seconds(np.zeros(1, np.int64), "UTC"))
+    local = clocks(findings.scored.times, findings.dataset.watch.timezone)[0]
+    milliseconds: Floats = 1000.0 * (local - clocks(np.zeros(1, np.int64), "UTC")[0])
+    return milliseconds
 
 
 def episode_plot(findings: Findings, episode: Episode, clock: Floats) -> Plot:

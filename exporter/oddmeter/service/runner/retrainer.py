@@ -77,7 +77,10 @@ class Retrainer:
             self._unsaved = self._fresh
             if not len(pipeline.fitted):  # /metrics need not wait a step for the model's first scores
                 pipeline.published -= pipeline.watch.step
+        advised = pipeline.advice
         state.adopt(model, trained_with)
+        if pipeline.advice and not advised:
+            log.warning("%s: %s", pipeline.watch.name, pipeline.advice)
         self._fresh = None
         return True
 

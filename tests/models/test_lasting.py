@@ -1,0 +1,78 @@
+"""Moderate faults that last are caught, held to their end, and followed by quiet."""
+
+import ast
+import inspect
+
+import numpy as np
+import pytest
+
+from oddmeter_models import constants
+from oddmeter_models.options import SeasonalOptions
+from tests.models.replaying import replay, traffic
+
+HOUR, DAY = 60, 1440  # steps
+HISTORY = 7 * DAY
+TIME = np.arange(9 * DAY)
+NIGHT, NOON = HISTORY + 10, HISTORY + 12 * HOUR
+SEASONAL = (SeasonalOptions(),)
+
+
+def during(start, length=3 * HOUR):
+    return (start <= TIME) & (start + length > TIME)
+
+
+def noise(deviation):
+    return np.random.default_rng(0).normal(0, deviation, len(TIME))
+
+
+def errors(share):
+    random = np.random.default_rng(0)
+    requests = random.poisson(2 + (traffic(9)[0] - 230) ** 2 / 300) + 1
+    return random.binomial(requests, share) / requests
+
+
+FAULTS = {
+    "CPU that sticks at 100%": (NOON, np.where(during(NOON), 100, np.maximum(30 + noise(10), 0))),
+    "three deviations": (NOON, noise(1) + 3 * during(NOON)),
+    "half lost under noise of a tenth": (NOON, (100 + noise(10)) * (1 - during(NOON) / 2)),
+    "half lost at night": (NIGHT, traffic(9)[0] ** 2 * (1 - during(NIGHT) / 2)),
+    "errors by day, though nights are noisy": (NOON, errors(np.where(during(NOON), 0.1, 0.005))),
+    "availability down by a twentieth": (NOON, 0.999 + noise(2e-4) - 0.05 * during(NOON)),
+    "across a refit": (8 * DAY - HOUR, traffic(9)[0] * (1 - during(8 * DAY - HOUR) / 2)),
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_caught_within_15_steps_and_held(name):
+    start, values = FAULTS[name]
+    alarms = np.pad(replay(values[None], HISTORY, detectors=SEASONAL, refit=DAY).score[0] > 1, (HISTORY, 0))
+    assert alarms[start + 15 : start + 3 * HOUR].mean() > 0.97
+    assert not alarms[~during(start, 3 * HOUR + 8)].any()
+
+
+def test_a_shift_of_a_tenth_in_noisy_traffic_is_nobodys_concern():
+    values = (100 + noise(3)) * (1 + during(NOON) / 10)
+    assert replay(values[None], HISTORY, detectors=SEASONAL).score.max() < 1
+    assert replay(values[None] - 100, HISTORY, detectors=SEASONAL).score.max() > 1, "with no natural zero"
+
+
+@pytest.mark.parametrize("wander", [0, 0.1], ids=["exact", "wandering"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_trend_with_gaps_is_quiet(wander, seed):
+    random = np.random.default_rng(seed)
+    values = 5e10 + np.cumsum(random.normal(1e6, wander * 1e6, len(TIME)))
+    values[during(NOON, 10) | during(NIGHT, 5 * HOUR) | (random.random(len(TIME)) < 0.05)] = np.nan
+    assert np.nanmax(replay(values[None], HISTORY, detectors=SEASONAL, refit=DAY).score) < 1
+
+
+def test_no_forecast_looks_at_its_own_point():
+    values = np.tile(traffic(9)[:, : NOON + 1], (3, 1))
+    values[1:, -1] *= 0.3, 3
+    scores = replay(values, HISTORY)
+    for figure in (scores.expected, scores.lower, scores.upper):
+        np.testing.assert_allclose(figure[1:, 0, -1], figure[0, 0, -1], rtol=1e-4)
+
+
+def test_the_core_has_at_most_40_constants():
+    names = [node for node in ast.walk(ast.parse(inspect.getsource(constants))) if isinstance(node, ast.Name)]
+    assert len(names) <= 40
