@@ -15,7 +15,7 @@ from oddmeter_models.block import Arrays, Floats, Indices, Mask
 from oddmeter_models.calibration import habits, scales
 from oddmeter_models.calibration.peaks import HOURS, UP, whole_weeks
 from oddmeter_models.clock import DAY
-from oddmeter_models.constants import POINTS, ROOM
+from oddmeter_models.constants import POINTS
 from oddmeter_models.evidence import SCALES, STEP
 from oddmeter_models.forecast import profile, restarts, rhythm
 from oddmeter_models.options import Policy, Recipe
@@ -129,10 +129,13 @@ def _given(
     expected, below, above = seasonal
     transform = profile.transform_of(under("profile", own), rows)
     if (some := np.flatnonzero(beats.room.any(axis=1))).size:
-        theirs, room = transform.take(some), beats.room[some]
-        usual = theirs.inverse(expected[some])
-        for move in (room, -room / ROOM * beats.ending[some]):
-            reach = np.where(move == 0, 0, theirs.forward(usual + move) - expected[some])
+        theirs, room, usual = transform.take(some), beats.room[some], expected[some]
+        values = theirs.inverse(usual)
+        burst = theirs.forward(values + room) - usual
+        # The profile may hold a burst that is late today, or over early. It goes no lower than its own range.
+        swing = profile.range_of(under("profile", own), rows[some], window.times)
+        lack = np.clip(theirs.forward(values - room), *swing) - usual
+        for reach in (np.where(room == 0, 0, burst), np.where(room == 0, 0, lack)):
             below[some], above[some] = np.maximum(below[some], -reach), np.maximum(above[some], reach)
     climbs = own["restarts/warm_up"][rows, None] > 0
     if (some := np.flatnonzero((restarting & climbs).any(axis=1))).size:
@@ -159,7 +162,8 @@ def _track(window: Window, given: Given, own: Arrays, overdue: Floats, settings:
         *band,
         track.level,
         lasting,
-        track.frozen, track.accepted,
+        track.frozen,
+        track.accepted,
         plain,
         usual,
         signed,

@@ -150,7 +150,7 @@ def farthest(memory: Memory, now: int, side: float) -> float:
 
 @uncounted
 def has_leapt(memory: Memory, count: int, now: int, side: float, goal: float) -> bool:
-    """Whether the newest point has left the others behind on their `side`, and come over halfway to `goal`."""
+    """Whether the newest point has left the others on their `side`, and come over halfway to `goal`."""
     if count <= REPEATS:
         return False
     nearest = memory.ordered[REPEATS - 1 if side > 0 else count - REPEATS]

@@ -131,7 +131,8 @@ def _gather(
         point, count = _take(given, series, time, now, memory, count, state.episode[row], np.nan)
         if not np.isnan(given.values[series, time]):
             level = middle(memory.ordered, count)
-            note_peak(peaks[STEP], hour, point.excess / point.gain)
+            if point.excess or point.least == point.most:  # within its room, a point shows no noise
+                note_peak(peaks[STEP], hour, point.excess / point.gain)
             for scale in range(ABRUPT, SCALES):
                 note_peak(peaks[scale], hour, evidence.shift(memory, scale, level, count)[0])
             evidence.learn(memory, now, level)
@@ -289,7 +290,9 @@ def _hold(
 
 
 @uncounted
-def _accept(memory: Memory, episode: Episode, now: int, level: float, factor: float, swing: float, step: int) -> None:
+def _accept(
+    memory: Memory, episode: Episode, now: int, level: float, factor: float, swing: float, step: int
+) -> None:
     """A series that has changed by a `factor` may no longer have the `swing` of its profile."""
     misfit = np.minimum(abs(factor - 1), 1) * swing
     learnt = now + (RECENT_DAYS // 2 + 2) * DAY // step  # when a fit's medians will have followed

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter1d
 
 from oddmeter_models.block import Block
 from oddmeter_models.fitting import fit
@@ -77,6 +78,7 @@ def test_only_full_covariance_catches_high_memory_at_low_cpu():
 @pytest.mark.parametrize("onset", [10, 2 * HOUR], ids=["quickly", "slowly"])
 def test_only_full_covariance_holds_high_memory_at_low_cpu_while_it_lasts(onset):
     values, end = node(2), 3 * HOUR + onset
+    values += gaussian_filter1d(np.random.default_rng(1).normal(0, 300, values.shape[1]), 60)  # a shared load
     fault = np.interp(np.arange(values.shape[1]) - AT, [0, onset, 3 * HOUR, end], [0, 15, 15, 0])
     values += [-fault, fault]
     assert set(range(onset, 3 * HOUR)) <= set(alarms(values, FULL)) <= set(range(end + 8))  # a median lags

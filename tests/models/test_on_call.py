@@ -82,7 +82,9 @@ def situations(step):
         "down for good after a few blips": Situation(
             1.0 - blips - span(3 * HOUR), 3 * HOUR, 9 * step, 3 * HOUR
         ),
-        "noisy traffic that stops": held(random.lognormal(4, 0.25, len(time)) * ~span(2 * HOUR), 2 * HOUR),
+        "noisy traffic that stops": Situation(
+            random.lognormal(4, 0.25, len(time)) * ~span(2 * HOUR), 2 * HOUR, 7 * step, 2 * HOUR
+        ),
         "an outage": held(requests() * ~span(8 * HOUR), 8 * HOUR),
         "half of the traffic lost": held(requests() * (1 - 0.5 * span(3 * HOUR)), 3 * HOUR),
         "the fourth outage": held(requests() * ~span(2 * HOUR) * (1 - past_incidents), 2 * HOUR),

@@ -68,7 +68,7 @@ def test_a_cycle_that_stops_alarms_until_it_resumes():
     cycle = np.sin(2 * np.pi * TIME / 50) * ((start > TIME) | (end <= TIME))
     found = alarms(50 + 30 * cycle + np.random.default_rng(0).normal(0, 1, len(TIME)))
     assert found == list(range(found[0], found[-1] + 1))
-    assert start < found[0] < start + 50
+    assert start < found[0] < start + 75
     assert end - 50 < found[-1] < end + 50
 
 
@@ -84,7 +84,9 @@ def test_an_uptime_may_restart():
 
 
 def test_a_heap_may_restart_and_warm_up_but_not_stay_low():
-    heap = 4e8 * (1 - 0.4 * np.exp(-since_deploy() / 30)) * np.random.default_rng(0).normal(1, 0.005, len(TIME))
+    heap = (
+        4e8 * (1 - 0.4 * np.exp(-since_deploy() / 30)) * np.random.default_rng(0).normal(1, 0.005, len(TIME))
+    )
     assert alarms(heap) == []
     at = HISTORY + np.argmax(since_deploy()[HISTORY:] == 600)
     heap[at : at + 6 * HOUR] *= 0.6

@@ -25,5 +25,5 @@ class Model:
         zone, count = found
         return (
             f"The daily pattern of {count:,} series kept to the clocks of {zone}, not of {timezone}. "
-            f"It was followed. To have that expected, set timezone: {zone}, or your own if it changes with that."
+            f"It was followed. To have such changes expected, set timezone: {zone}, or a zone like it."
         )

@@ -118,7 +118,15 @@ class Pipeline:
             absent &= ~block.blind
         clusters = self._scorer.clusters(roster.keys)
         return Scored(
-            roster.keys, roster.labels, block.start, block.step, scores, absent, clusters, block.blind, self.advice
+            roster.keys,
+            roster.labels,
+            block.start,
+            block.step,
+            scores,
+            absent,
+            clusters,
+            block.blind,
+            self.advice,
         )
 
     def _block_end(self) -> int:

@@ -60,7 +60,7 @@ def decompose(slots: Floats, steady: Mask, per_day: int, last: float) -> Decompo
         level = _running_median(detrended - _unfold(shapes, kinds), per_day, hour)
         shapes, timeline = _fold(detrended - level, kinds, per_day, RECENT_DAYS)
         # That level may have taken up a part of the weekend, which then shows as a step at its two ends.
-        turns = _differences(1.0 * kinds, hour)
+        turns = _differences(kinds.astype(float), hour)
         steps = np.where(turns == 0, np.nan, turns * _differences(detrended - timeline, hour))
         offset = np.nan_to_num(median(steps))[:, None]
         shapes[:, 1] += offset

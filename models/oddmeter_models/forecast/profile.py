@@ -63,6 +63,12 @@ def predict(own: Arrays, rows: Indices, times: NDArray[np.int64], step: int, tim
     return _along(own, rows, times, clocks, offsets, step)
 
 
+def range_of(own: Arrays, rows: Indices, times: NDArray[np.int64]) -> tuple[Floats, Floats]:
+    """[series, time]: the lowest and the highest that the profile goes in the week around each time."""
+    shapes, trend = own["shapes"][rows], _trend(own, rows, times)
+    return trend + shapes.min(axis=(1, 2))[:, None], trend + shapes.max(axis=(1, 2))[:, None]
+
+
 def fit(values: Floats, times: NDArray[np.int64], step: int, timezone: str, own: Arrays) -> Seasonal:
     """Fills in the blank `own`. Gives the profile over these `times`, each day as the others predict it."""
     clocks, per_day, until = clock.clocks(times, timezone), slots_a_day(step), int(times[-1])
@@ -107,9 +113,13 @@ def _along(
 ) -> Seasonal:
     tables = own["shapes"], own["weekend"], own["edge"], own["zone"]
     seasonal = _interpolate(*tables, rows, times, clocks, offsets, step, slots_a_day(step))
-    age = times - own["until"][rows, None]
-    seasonal.expected[:] += own["level"][rows, None] + own["slope"][rows, None] * age
+    seasonal.expected[:] += _trend(own, rows, times)
     return seasonal
+
+
+def _trend(own: Arrays, rows: Indices, times: NDArray[np.int64]) -> Floats:
+    trend: Floats = own["level"][rows, None] + own["slope"][rows, None] * (times - own["until"][rows, None])
+    return trend
 
 
 def _choose_transform(slots: Floats, values: Floats, steady: Mask) -> Transform:

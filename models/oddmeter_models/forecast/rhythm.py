@@ -36,7 +36,6 @@ class Beats(NamedTuple):
     """[series, time] each."""
 
     room: Floats  # signed, in the series' units; for a burst that is due or under way
-    ending: Mask  # a burst has begun, and may end at any time
     overdue: Floats  # 0 or OVERDUE
 
 
@@ -95,8 +94,9 @@ def fit(values: Floats, jumps: Floats, times: NDArray[np.int64], step: int, own:
     days = times // DAY
     starts = np.flatnonzero(np.diff(days, prepend=-1))
     missed, weekdays = np.maximum.reduceat(beats.overdue, starts, axis=1) > 0, days[starts] % 7
+    before_any = starts <= (jumps / own["size"][:, None] > BURST).argmax(axis=1)[:, None]
     for weekday in range(7):
-        own["reliable"][:, weekday] = ~missed[:, weekdays == weekday].all(axis=1)
+        own["reliable"][:, weekday] = ~(missed | before_any)[:, weekdays == weekday].all(axis=1)
     due = own["reliable"][:, weekdays]
     loose = own["roomy"] & (own["jitter"] > np.maximum(2 * LEAST_JITTER * own["period"], 2 * step))
     own["reliable"][((missed & due).sum(axis=1) > 1) | (due.mean(axis=1) < 0.5) | loose] = False
@@ -148,7 +148,7 @@ def _length(values: Floats, jumps: Floats, onsets: Indices, size: float, period:
     """The median number of steps from an onset to the burst's last high point, in a quarter of a period."""
     lengths = np.zeros(len(onsets))
     for index, onset in enumerate(onsets):
-        high = values[onset] - jumps[onset] + BURST * size
+        high = values[onset] - jumps[onset] + SILENCE * size
         for time in range(onset, min(onset + int(period / 4), len(values))):
             if not values[time] > high and not np.isnan(values[time]):
                 break
@@ -171,7 +171,7 @@ def _follow(
     patience: float,
     silence: float,
 ) -> Beats:
-    result = Beats(np.zeros(jumps.shape), np.zeros(jumps.shape, np.bool_), np.zeros(jumps.shape))
+    result = Beats(np.zeros(jumps.shape), np.zeros(jumps.shape))
     for series, row in enumerate(rows):
         period, jitter, size, beat = periods[row], jitters[row], sizes[row], beats[row]
         if np.isnan(period):
@@ -191,7 +191,7 @@ def _follow(
                 beat.began, beat.due = now, now + period
             is_running = now < beat.began + ROOM * lengths[row] + jitter / 4
             if roomy[row] and (is_due or is_running):
-                result.room[series, time], result.ending[series, time] = ROOM * size, is_running
+                result.room[series, time] = ROOM * size
             if now < beat.missed + HOUR and now < beat.first_missed + patience:
                 result.overdue[series, time] = OVERDUE
     return result
