@@ -33,6 +33,7 @@ STREAMING = (*tracked.blank_state(), "rhythm/beat", "restarts/last", "restarts/r
 class Baseline:
     """What the baseline makes of a window. Each array is [entity, feature, time], in the series' units."""
 
+    sensitivity: float
     value: Floats
     expected: Floats
     lower: Floats
@@ -57,7 +58,8 @@ class Baseline:
         return self.frozen | (np.abs(self.spike) > 1)
 
     def at(self, times: slice | Indices) -> Self:
-        return type(self)(*(array[..., times] for array in vars(self).values()))
+        sensitivity, *arrays = vars(self).values()
+        return type(self)(sensitivity, *(array[..., times] for array in arrays))
 
 
 def blank(recipe: Recipe) -> Arrays:
@@ -78,8 +80,8 @@ def score(window: Window, shared: Arrays, own: Arrays, rows: Indices, policy: Po
     )
 
 
-def fit(past: Window, recipe: Recipe, shared: Arrays, replay: int) -> tuple[Arrays, Arrays, Baseline]:
-    """Own arrays, what these series suggest for the `shared` ones, and the last `replay` steps as scored."""
+def fit(past: Window, recipe: Recipe, replay: int) -> tuple[Arrays, Arrays, Baseline]:
+    """Own arrays, what these series suggest for the shared ones, and the last `replay` steps as scored."""
     values, times, step = past.series, past.times, past.step
     entities = repeated(blank(recipe), len(past.keys))
     own = by_series(entities)
@@ -92,7 +94,7 @@ def fit(past: Window, recipe: Recipe, shared: Arrays, replay: int) -> tuple[Arra
     own["swing"][:] = np.ptp(own["profile/shapes"], axis=(1, 2))
     own["unsure"][:] = len(times) - np.isnan(values).argmin(axis=1) < SURE_AFTER / step
     own["signed"][:] = (values < 0).any(axis=1)
-    suggested = _calibrate(past, given, own, shared.get("tails", np.full(SCALES, np.nan)))
+    suggested = _calibrate(past, given, own)
 
     recent, trial = past.newest(replay), own | repeated(tracked.blank_state(), len(values))
     given = given.newest(replay)
@@ -100,21 +102,24 @@ def fit(past: Window, recipe: Recipe, shared: Arrays, replay: int) -> tuple[Arra
     return entities, suggested, replayed
 
 
-def _calibrate(past: Window, given: Given, own: Arrays, priors: Floats) -> Arrays:
-    """Sets the thresholds in `own`, and brings its state up to the end of the history."""
+def _calibrate(past: Window, given: Given, own: Arrays) -> Arrays:
+    """Sets the thresholds in `own`, and brings its state up to the end of the history.
+
+    Gives the threshold for the first move of a new series: that of the others which mostly stand still.
+    """
     settings = settings_of(past.step, past.times[0])
     highs = tracking.gather(given, tracked.state_of(own), settings, whole_weeks(past.hours))
     still = habits.standing_still(given.values, past.hours, given.zones)
     traits = scales.Traits(
         given.transform.log, still, habits.weekly_jobs(past.jumps, past.clocks, given.zones)
     )
-    thresholds, own["routine"][:], weights = scales.fit(highs, traits, past.step, priors)
+    thresholds, own["routine"][:] = scales.fit(highs, traits, past.step)
     # On a trend, a point may be a step ahead or behind, and a median as many as it has points.
     rise = np.abs(own["profile/slope"])[:, None] * past.step * np.where(np.arange(SCALES) == STEP, 1, POINTS)
     own["thresholds"][:] = np.clip(thresholds, rise[..., None, None], LARGEST)
     moves = own["thresholds"][:, STEP, UP, 0] * given.transform.unit
     first_move = median(moves[still.all(axis=1) & (moves > 0)])
-    return {"tails": median(weights, axis=0), "first_move": np.where(first_move > 0, first_move, np.inf)}
+    return {"first_move": np.where(first_move > 0, first_move, np.inf)}
 
 
 def _given(
@@ -168,4 +173,4 @@ def _track(window: Window, given: Given, own: Arrays, overdue: Floats, settings:
         usual,
         signed,
     )
-    return Baseline(*(array.reshape(window.values.shape) for array in arrays))
+    return Baseline(settings.sensitivity, *(array.reshape(window.values.shape) for array in arrays))

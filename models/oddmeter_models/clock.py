@@ -1,7 +1,6 @@
 """Wall clocks: that of the watch, and others whose summer time a series may turn out to follow."""
 
-from datetime import datetime
-from functools import lru_cache
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -17,7 +16,7 @@ Clocks = NDArray[np.int64]  # [zone, time]; seconds on each wall clock, counted 
 OTHER_ZONES = ("UTC", "Europe/Berlin", "America/New_York", "Australia/Sydney")
 
 _EPOCH_AFTER_MONDAY = 3 * DAY
-_OFFSET_CHANGES_EVERY = 900  # clocks change only on a quarter of an hour
+QUARTER = 900  # of an hour; clocks change only on one
 
 
 def zones(timezone: str) -> tuple[str, ...]:
@@ -30,13 +29,17 @@ def clocks(times: NDArray[np.int64], timezone: str) -> Clocks:
     >>> clocks(np.array([0]), "Asia/Tokyo")[0] % DAY // HOUR
     array([9])
     """
-    quarters, quarter_of = np.unique(times - times % _OFFSET_CHANGES_EVERY, return_inverse=True)
-    offsets = np.array([_offsets(quarter, timezone) for quarter in quarters.tolist()], np.int64)
-    offsets = offsets.reshape(len(quarters), len(zones(timezone)))
-    return np.ascontiguousarray(times + offsets[quarter_of].T + _EPOCH_AFTER_MONDAY)
+    days, day_of = np.unique(times - times % DAY, return_inverse=True)
+    offsets = _offsets(days, timezone)[day_of]
+    changing = (_offsets(days + DAY, timezone)[day_of] != offsets).any(axis=1)
+    quarters, quarter_of = np.unique(times[changing] // QUARTER * QUARTER, return_inverse=True)
+    offsets[changing] = _offsets(quarters, timezone)[quarter_of]
+    return np.ascontiguousarray(times + offsets.T + _EPOCH_AFTER_MONDAY)
 
 
-@lru_cache(maxsize=2**14)
-def _offsets(time: int, timezone: str) -> tuple[int, ...]:
-    offsets = (datetime.fromtimestamp(time, ZoneInfo(zone)).utcoffset() for zone in zones(timezone))
-    return tuple(int(offset.total_seconds()) if offset else 0 for offset in offsets)
+def _offsets(times: NDArray[np.int64], timezone: str) -> NDArray[np.int64]:
+    """[time, zone]"""
+    names = zones(timezone)
+    moments = (datetime.fromtimestamp(time, ZoneInfo(name)) for time in times.tolist() for name in names)
+    seconds = [(moment.utcoffset() or timedelta()).total_seconds() for moment in moments]
+    return np.array(seconds, np.int64).reshape(len(times), len(names))

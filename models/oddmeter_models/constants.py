@@ -34,7 +34,6 @@ POINT_MARGIN = 2.55  # a point's threshold, in usual peaks
 DIP = 0.85  # of that, downwards, where a series cannot fall as far as it can rise
 LEVEL_MARGIN = 3.2  # a median's
 PEAK_STEPS, LEVEL_PEAK_STEPS = 6, 60  # the fewest behind a peak of points, and of medians
-PRIOR_PEAKS = 24  # the group's tail counts for this many of a series' own peaks
 ROUTINE = 0.8  # of its usual peak, the least size that a daily routine gives its hour
 STILL_LEVEL = 0.25  # of a point's threshold, that of a median which has never moved
 MINOR_ABRUPT, MINOR_SLOW = 0.27, 0.4  # logarithms; a smaller shift of level is nobody's concern

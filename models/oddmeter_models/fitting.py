@@ -56,7 +56,7 @@ def _fit_entities(block: Block, recipe: Recipe, detectors: dict[str, Detector], 
     """The first batch, a random sample since keys are hashes, also sets the baseline's shared arrays."""
     whole, rows = Window.without_past(block, lookback(detectors), recipe.timezone), np.arange(len(block.keys))
     replay = max([1, *(detector.replay_steps for detector in detectors.values())])
-    own, group, replayed = baseline.fit(whole, recipe, under("shared/baseline", model), replay)
+    own, group, replayed = baseline.fit(whole, recipe, replay)
     for name, array in prefixed("shared/baseline", group).items():
         model.setdefault(name, array)
     columns = prefixed("baseline", own)

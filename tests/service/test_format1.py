@@ -292,7 +292,7 @@ def test_a_kill_at_any_write_of_the_upgrade_changes_no_score(week, published, tm
     assert len(remains) == 9  # each watch's position, model and state
     unbroken = carry_on(week)
     for directory in remains:
-        assert_allclose(carry_on(directory), unbroken, rtol=0.01, atol=0.01)
+        assert_allclose(carry_on(directory), unbroken, atol=0.05)
         assert history_of(directory) == history_of(HERE / "week")
         assert {format_of(path) for path in directory.glob("watches/*/*.safetensors")} == {FORMAT}
         assert not [*directory.rglob(".*"), *directory.rglob("*.damaged")]

@@ -120,10 +120,10 @@ def test_a_new_normal_annotation_applies_at_once_and_only_once(simulate, grafana
 def test_an_annotated_incident_is_not_learnt_as_normal(simulate, grafana, annotated):
     fake, feedback = grafana
     fleet = Fleet(steady(1, 1600))
-    fleet.values[0, 200:1100:10] += 50
+    fleet.values[0, 60:1100:10] += 50
     fleet.values[0, 1550] += 50
     if annotated:
-        fake.annotate(fleet.at(200), fleet.at(1100), "oddmeter:incident")
+        fake.annotate(fleet.at(60), fleet.at(1100), "oddmeter:incident")
     feedback.poll()
     assert (simulate(fleet, feedback).tick(1500, 1550) > 1) == annotated
 

@@ -24,7 +24,7 @@ def test_a_reload_touches_only_what_changed(prometheus, start_exporter, unique):
     live.await_written(exporter, prometheus, f"{unique}_removed")
     edits = {
         "same": {},
-        "threshold": {"sensitivity": 1000},
+        "threshold": {"sensitivity": 0.01},
         "query": {"query": f'{unique}{{pod="0"}}'},
         "incident": {"incidents": [{"start": 1_700_000_000, "end": 1_700_000_060}]},
         "added": {},
@@ -33,11 +33,11 @@ def test_a_reload_touches_only_what_changed(prometheus, start_exporter, unique):
     wanted = {"same": 1, "threshold": 1, "query": 2, "incident": 2, "added": 1}
     exporter.until(lambda: {name: live.fits(exporter, f"{unique}_{name}") for name in wanted} == wanted)
 
-    same, louder = (
+    same, quieter = (
         live.await_written(exporter, prometheus, f"{unique}_{name}")["0"] for name in ("same", "threshold")
     )
     assert live.has_no_gap(same)
-    assert louder[max(same.keys() & louder.keys())] > 100 * same[max(same.keys() & louder.keys())]
+    assert quieter[max(same.keys() & quieter.keys())] < same[max(same.keys() & quieter.keys())] / 10
     assert live.scores(exporter, watch=f"{unique}_query").keys() == {"0"}
     exporter.until(lambda: prometheus.by("pod", f'oddmeter_score{{watch="{unique}_query"}}').keys() == {"0"})
     assert f"{unique}_removed" not in exporter.get("/metrics").text

@@ -32,18 +32,14 @@ class Traits(NamedTuple):
 class Calibration(NamedTuple):
     thresholds: Floats  # [series, scale, side, hour of the week]
     routine: Mask  # [series, hour of the week]; a point's threshold is set by jobs or events, not by noise
-    weights: Floats  # [series, scale]; of the tails
 
 
-def fit(highs: Floats, traits: Traits, step: int, priors: Floats) -> Calibration:
-    """From peaks [series, scale, side, hour], and the group's weight of the tail at each scale."""
-    thresholds, weights = np.empty((len(highs), SCALES, 2, HOURS)), np.empty((len(highs), SCALES))
-    log = traits.log[:, None, None]
+def fit(highs: Floats, traits: Traits, step: int) -> Calibration:
+    """From peaks [series, scale, side, hour]."""
+    thresholds, log = np.empty((len(highs), SCALES, 2, HOURS)), traits.log[:, None, None]
     for scale in range(SCALES):
-        margin = POINT_MARGIN if scale == STEP else LEVEL_MARGIN
-        table, daily, silent, weights[:, scale] = tail.fit(
-            highs[:, scale], step, margin, priors[scale], PEAK_STEPS if scale == STEP else LEVEL_PEAK_STEPS
-        )
+        margin, steps = (POINT_MARGIN, PEAK_STEPS) if scale == STEP else (LEVEL_MARGIN, LEVEL_PEAK_STEPS)
+        table, daily, silent = tail.fit(highs[:, scale], step, margin, steps)
         still = traits.still | silent
         # A median that moves on a few days has seen incidents; a point that does has seen events.
         events = tail.for_events(highs[:, scale], still & ~daily, margin, MOST if scale == STEP else 0.5)
@@ -58,4 +54,4 @@ def fit(highs: Floats, traits: Traits, step: int, priors: Floats) -> Calibration
             table = np.where(log, np.clip(minor, table, MOST_WIDENING * table), table)
         weekly = ROOM * repeated(cycles(highs[:, scale], HOURS)) * traits.weekly_job[:, None]
         thresholds[:, scale] = np.maximum(table, weekly)
-    return Calibration(thresholds, routine, weights)
+    return Calibration(thresholds, routine)

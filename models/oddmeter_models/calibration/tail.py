@@ -12,7 +12,6 @@ from oddmeter_models.constants import (
     MOST,
     PEAK_STEPS,
     POINT_MARGIN,
-    PRIOR_PEAKS,
     ROOM,
     ROUTINE,
     YOUNG_READINGS,
@@ -24,11 +23,10 @@ class Tail(NamedTuple):
     thresholds: Floats  # [series, side, hour of the week]
     routine: Mask  # [series, hour of the week]; set by a daily job, not by noise
     silent: Mask  # [series, hour of the week]; on most days there is no evidence to measure
-    weight: Floats  # [series]; the usual peak over the median one
 
 
-def fit(highs: Floats, step: int, margin: float, prior: float = np.nan, readings: int = PEAK_STEPS) -> Tail:
-    """From peaks [series, side, hour]. `prior` is the group's `weight`, or NaN for that of these series."""
+def fit(highs: Floats, step: int, margin: float, peak_steps: int = PEAK_STEPS) -> Tail:
+    """From peaks [series, side, hour], which are merged until each has `peak_steps` behind it."""
     days = cycles(highs, 24, max(step // HOUR, 1))
     typical = np.tile(median(np.fmax.reduce(days, axis=1), axis=1), 7)
     ordinary = np.nan_to_num(median(_positive(typical)))[:, None]
@@ -39,14 +37,10 @@ def fit(highs: Floats, step: int, margin: float, prior: float = np.nan, readings
     job = (size > ROOM * noise) & (np.tile(quantile(days, MOST, axis=2), 7) <= ROOM * daily)
 
     relative = ratio(highs, np.tile(_positive(size), highs.shape[2] // HOURS))
-    relative = peaks(np.fmax.reduce(relative, axis=1), -(-readings * step // HOUR))
-    middle, usual = quantiles(relative, (0.5, MOST))
-    weight = ratio(usual, _positive(middle))
-    doubt = PRIOR_PEAKS / (PRIOR_PEAKS + known(relative))
-    usual *= np.nan_to_num(((median(weight) if np.isnan(prior) else prior) / weight) ** doubt, nan=1)
+    usual = quantile(peaks(np.fmax.reduce(relative, axis=1), -(-peak_steps * step // HOUR)), MOST)
     thresholds = np.nan_to_num(margin * usual[:, None, None] * size)
     thresholds[known(highs[:, 0]) == 0] = np.nan
-    return Tail(thresholds, job.any(axis=1), typical == 0, weight)
+    return Tail(thresholds, job.any(axis=1), typical == 0)
 
 
 def for_events(highs: Floats, stray: Mask, margin: float, share: float) -> Floats:

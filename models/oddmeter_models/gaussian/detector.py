@@ -81,7 +81,7 @@ class Gaussian(Detector):
 
 
 def _errors(baseline: Baseline) -> Floats:
-    return np.clip(baseline.spike, -LARGEST_SCORE, LARGEST_SCORE)
+    return np.clip(baseline.spike / baseline.sensitivity, -LARGEST_SCORE, LARGEST_SCORE)
 
 
 def _standardised(baseline: Baseline, units: Floats) -> tuple[Singles, Singles]:
