@@ -1,15 +1,16 @@
 """Print the accuracy tables in Markdown: for the rows named, or for all."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import product
 
 import click
 from joblib import Parallel, delayed
 
-from benchmarks.accuracy import ours
-from benchmarks.accuracy.corpus import CREDIT, SETS, SHARED
+from benchmarks.accuracy import ablations, lasting, left_out, ours
+from benchmarks.accuracy.corpus import CREDIT, MINUTELY, SETS, SHARED
 from benchmarks.accuracy.methods import METHODS, Figures
 
-ROWS = [*METHODS, "oncall", "sharing"]
+ROWS = [*METHODS, "lasting", "situations", "ablations", "left-out", "sharing"]
 SHARING = ("series", "cluster", "watch")
 
 
@@ -36,7 +37,9 @@ MEASURES: dict[str, Callable[[Figures], str]] = {
 @click.command(help=__doc__)
 @click.option("--row", "rows", multiple=True, default=ROWS, type=click.Choice(ROWS), help="Repeatable.")
 @click.option("--set", "sets", multiple=True, default=SETS, type=click.Choice(SETS), help="Repeatable.")
-@click.option("--seeds", default=10, show_default=True, help="On-call seeds, counted from 1.")
+@click.option(
+    "--seeds", default=5, show_default=True, help="Of the situations; lasting faults take at most 3."
+)
 @click.option("--jobs", default=-1, help="Processes to use; one for each core by default.")
 def main(rows: tuple[str, ...], sets: tuple[str, ...], seeds: int, jobs: int) -> None:
     if not SHARED.is_dir():
@@ -46,8 +49,17 @@ def main(rows: tuple[str, ...], sets: tuple[str, ...], seeds: int, jobs: int) ->
     with Parallel(jobs) as parallel:
         for table in _methods(parallel, [row for row in METHODS if row in rows], sets):
             click.echo(table)
-        if "oncall" in rows:
-            click.echo(_oncall(parallel, range(1, seeds + 1)))
+        if "lasting" in rows:
+            click.echo(_lasting(parallel, [name for name in MINUTELY if name in sets], min(seeds, 3)))
+        if "situations" in rows:
+            click.echo(_situations(parallel, range(1, seeds + 1)))
+        if "ablations" in rows:
+            lines = parallel(delayed(ablations.row)(title) for title in ablations.WITHOUT)
+            click.echo(_table("The core without each mechanism", ablations.HEADER, lines))
+        if "left-out" in rows:
+            click.echo(
+                _table("Margins chosen with one source left out", left_out.HEADER, left_out.rows(parallel))
+            )
         if "sharing" in rows:
             click.echo(_sharing(parallel))
     click.echo(CREDIT)
@@ -65,13 +77,23 @@ def _methods(parallel: Parallel, rows: Sequence[str], sets: Sequence[str]) -> It
             yield _table(title, ["Method", *sets], filled)
 
 
-def _oncall(parallel: Parallel, seeds: range) -> str:
-    results = parallel(delayed(ours.oncall_faults)(seed) for seed in seeds)
+def _lasting(parallel: Parallel, sets: Sequence[str], seeds: int) -> str:
+    runs = list(product(lasting.METHODS, sets, range(1, seeds + 1)))
+    results = parallel(delayed(lasting.METHODS[method])(name, seed) for method, name, seed in runs)
+    lines = (
+        [method, name, str(seed), str(result.faults), f"{result.held:.3f}", f"{result.false_pages:.2f}"]
+        for (method, name, seed), result in zip(runs, results, strict=True)
+    )
+    return _table("Lasting faults", ["Method", "Set", "Seed", "Faults", "Held", "False pages a week"], lines)
+
+
+def _situations(parallel: Parallel, seeds: range) -> str:
+    results = parallel(delayed(ours.situations)(seed) for seed in seeds)
     lines = (
         [str(seed), f"{cases - len(wrong)} of {cases}", ", ".join(wrong)]
         for seed, (cases, wrong) in zip(seeds, results, strict=True)
     )
-    return _table("On-call situations", ["Seed", "Right", "Wrong"], lines)
+    return _table("Made-up situations", ["Seed", "Right", "Wrong"], lines)
 
 
 def _sharing(parallel: Parallel) -> str:

@@ -10,13 +10,15 @@ from types import ModuleType
 import numpy as np
 
 from oddmeter_models.block import Floats, Indices, Mask
+from oddmeter_models.robust import mean
 
 SHARED = Path(__file__).parents[3] / "shared"
-SINGLE, JOINED = ("wsd", "kpi"), ("asd", "smd")
+SINGLE, JOINED = ("wsd", "kpi", "cloud", "short"), ("asd", "smd")
+MINUTELY = ("wsd", "kpi")  # the sets into which lasting faults are put
 SETS = SINGLE + JOINED
 CREDIT = (
-    "Data and labels: wsd, AnoTransfer; kpi, the AIOps 2018 challenge; asd, InterFusion; "
-    "smd, the Server Machine Dataset (NetManAIOps)."
+    "Data and labels: wsd, AnoTransfer; kpi, the AIOps 2018 challenge; cloud, Microsoft; "
+    "asd, InterFusion; smd, the Server Machine Dataset (NetManAIOps)."
 )
 
 ALARM_RATES = np.geomspace(0.1, 1e-5, 160)  # the thresholds tried for a peer, by the share of points above
@@ -24,9 +26,19 @@ ALARM_RATES = np.geomspace(0.1, 1e-5, 160)  # the thresholds tried for a peer, b
 
 @cache
 def judge(name: str) -> ModuleType:
-    """`yardstick` or `oncall`."""
+    """`yardstick`, `lasting`, `oncall` or `field`."""
     sys.path.append(str(SHARED))
     return import_module(name)
+
+
+def arrays_of(name: str) -> dict:
+    """A set as its judges take it. `short` is wsd in means of five minutes, with three days of history."""
+    if name != "short":
+        return dict(np.load(SHARED / "corpus" / f"{name}.npz"))
+    wsd = arrays_of("wsd")
+    values, labels = (wsd[each].reshape(*wsd[each].shape[:-1], -1, 5) for each in ("values", "labels"))
+    grid = {"start": wsd["start"] // 300 * 300, "step": 300, "history": 3 * 288}
+    return {"values": mean(values.astype(float)), "labels": labels.any(axis=-1)} | grid
 
 
 @dataclass(frozen=True)
@@ -36,22 +48,28 @@ class Corpus:
     step: int
     history: int  # steps; only the points after them are scored
     labels: Mask  # [entity, scored time]
+    shifted: Mask  # [entity, scored time]; plainly off the days before, so that a page is not false
     blamed: Mask | None = None  # [entity, feature, scored time]
 
     @classmethod
     def of(cls, arrays: dict) -> "Corpus":
         start, step, history = (int(arrays[name]) for name in ("start", "step", "history"))
         blamed = arrays["blamed"][..., history:] if "blamed" in arrays else None
-        return cls(
-            arrays["values"].astype(float), start, step, history, arrays["labels"][:, history:], blamed
+        labels, shifted = (
+            each[:, history:] for each in (arrays["labels"], judge("yardstick").shifts(arrays))
         )
+        return cls(arrays["values"].astype(float), start, step, history, labels, shifted, blamed)
 
     @classmethod
     def load(cls, name: str) -> "Corpus":
-        return cls.of(dict(np.load(SHARED / "corpus" / f"{name}.npz")))
+        return cls.of(arrays_of(name))
+
+    def padded(self, scores: Floats) -> Floats:
+        """With the history before them, as the judges take scores."""
+        return np.pad(scores, ((0, 0), (self.history, 0)), constant_values=np.nan)
 
     def page_f1(self, scores: Floats, threshold: float = 1.0) -> float:
-        return judge("yardstick").paging(scores, self.labels, self.step, threshold)["page_f1"]
+        return judge("yardstick").paging(scores, self.labels, self.step, threshold, self.shifted)["page_f1"]
 
     def best_threshold(self, scores: Floats) -> float:
         """The one threshold for the whole set that the labels favour."""
@@ -61,9 +79,9 @@ class Corpus:
     def wrong_pages(self, scores: Floats, threshold: float = 1.0) -> tuple[int, int]:
         """False pages, and incidents missed."""
         yardstick, false, missed = judge("yardstick"), 0, 0
-        for row, labels in zip(scores, self.labels, strict=True):
+        for row, labels, shifted in zip(scores, self.labels, self.shifted, strict=True):
             incidents = yardstick.incidents(labels)
-            caught, pages = yardstick.tally(row > threshold, incidents, self.step)
+            caught, pages = yardstick.tally(row > threshold, incidents, self.step, shifted)
             false, missed = false + pages, missed + len(incidents) - caught
         return false, missed
 

@@ -65,6 +65,11 @@ METHODS: dict[str, Ours | Peer] = {
     "donut": _alone("donut", SINGLE),
     "gaussian": _alone("gaussian"),
     "rrcf": _alone("rrcf"),
+    "no-mcmc": Ours(
+        "The default with `mcmc: 0`",
+        {"detectors": ["seasonal", {"type": "donut", "mcmc": 0}]},
+        ("kpi", "cloud", "short"),
+    ),
     "paper": _paper(f"Donut as in the paper (one fit, {PAPER_STEPS:,} steps, {PAPER_SAMPLES} samples)"),
     "paper-no-m-elbo": _paper("The same without M-ELBO", m_elbo=False),
     "paper-no-injection": _paper("The same without missing data injection", injection=0),

@@ -30,15 +30,14 @@ def scores_of(corpus: Corpus, **settings: Any) -> Scores:
     return replay(watch, Frame(block, labels), corpus.start + history, detailed=False).scores
 
 
-def oncall_faults(seed: int) -> tuple[int, list[str]]:
-    """The number of on-call situations, and the names of those that the defaults get wrong."""
+def situations(seed: int, **settings: Any) -> tuple[int, list[str]]:
+    """The number of made-up situations, and the names of those that get the wrong reaction."""
     oncall = judge("oncall")
-    cases = list(oncall.cases(seed))
+    cases = [*oncall.cases(seed), *judge("field").cases(seed)]
     corpus = Corpus.of(oncall.as_corpus(cases))
-    alarms = np.pad(scores_of(corpus).score > 1, ((0, 0), (corpus.history, 0)))
-    return len(cases), [
-        case.name for case, row in zip(cases, alarms, strict=True) if any(oncall.faults(case, row))
-    ]
+    alarms = corpus.padded(scores_of(corpus, **settings).score) > 1
+    wrong = [case.name for case, row in zip(cases, alarms, strict=True) if any(oncall.faults(case, row))]
+    return len(cases), wrong
 
 
 def sharing(how: str) -> tuple[float, float]:

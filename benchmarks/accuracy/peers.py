@@ -44,6 +44,15 @@ def rolling_median(corpus: Corpus, *, refit: bool = False) -> Floats:
     return score(errors[..., : corpus.history], errors[..., corpus.history :])
 
 
+def ratio_to_earlier_days(corpus: Corpus) -> Floats:
+    """What an SRE would write in PromQL: a 15-point median over that of the same time on 7 earlier days."""
+    padded = np.pad(corpus.values[:, 0], ((0, 0), (LEVEL_POINTS - 1, 1)), constant_values=np.nan)
+    level = robust.rolling_median(padded, LEVEL_POINTS)
+    days = np.stack([np.roll(level, days * DAY // corpus.step, axis=1) for days in range(1, 8)], axis=2)
+    factor = np.maximum(level, FLOOR) / np.maximum(robust.median(days), FLOOR)
+    return np.abs(np.log2(factor))[:, corpus.history :]
+
+
 def textbook_gaussian(corpus: Corpus) -> Floats:
     def score_one(past: Floats, day: Floats) -> Floats:
         gaussian = EmpiricalCovariance().fit(past.T)

@@ -81,7 +81,9 @@ def test_only_full_covariance_holds_high_memory_at_low_cpu_while_it_lasts(onset)
     values += gaussian_filter1d(np.random.default_rng(1).normal(0, 300, values.shape[1]), 60)  # a shared load
     fault = np.interp(np.arange(values.shape[1]) - AT, [0, onset, 3 * HOUR, end], [0, 15, 15, 0])
     values += [-fault, fault]
-    assert set(range(onset + 5, 3 * HOUR)) <= set(alarms(values, FULL)) <= set(range(end + 8))  # a median lags
+    assert (
+        set(range(onset + 5, 3 * HOUR)) <= set(alarms(values, FULL)) <= set(range(end + 8))
+    )  # a median lags
     assert alarms(values, INDEPENDENT) == []
 
 
