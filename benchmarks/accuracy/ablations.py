@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
@@ -20,9 +21,9 @@ def _no_hours(values: Any, *_: Any) -> Any:
     return np.zeros((len(values), 168), bool)
 
 
-def _no_scale(lost: int) -> dict[str, Any]:
+def _no_scale(lost: str) -> dict[str, Any]:
     def without(thresholds: Any, routine: Any) -> tuple[Any, Any]:
-        thresholds[:, lost] = np.inf
+        thresholds[:, resolve_name(f"oddmeter_models.evidence:{lost}")] = np.inf
         return thresholds, routine
 
     return {"calibration.scales.Calibration": without}
@@ -38,11 +39,10 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "Room at edges": {"forecast.profile.EDGE": 1e9},
     "Rhythms": {"forecast.rhythm.CHANCE": 0},
     "Restarts": {"forecast.restarts.FALL": np.nan},
-    "The step scale": _no_scale(0),
-    "The abrupt scale": _no_scale(1),
-    "The gradual scale": _no_scale(2),
-    "The slow scale": _no_scale(3),
-    "The sustained scale": _no_scale(4),
+    "The step scale": _no_scale("STEP"),
+    "The abrupt scale": _no_scale("ABRUPT"),
+    "The gradual scale": _no_scale("GRADUAL"),
+    "The slow scale": _no_scale("SLOW"),
     "Returns": {"RETURN": 1e-9},
     "Daily routine": {"calibration.tail.ROUTINE": 0},
     "Weekly jobs": {"calibration.habits.weekly_jobs": _no_hours},
@@ -51,7 +51,6 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "Tighter dips": {"calibration.scales.DIP": 1},
     "Widening with noise": {"NOISE_PACE": 0.0},
     "Holding an episode": {"RELEASE": 1e9},
-    "A baseline growing stale": {"RELEASE_STEPS": 1e9},
     "The test for drift": {"DRIFT": np.inf},
 }
 

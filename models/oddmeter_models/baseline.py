@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from oddmeter_models import tracked, tracking
+from oddmeter_models import evidence, tracked, tracking
 from oddmeter_models.block import Arrays, Floats, Indices, Mask
 from oddmeter_models.calibration import habits, scales
 from oddmeter_models.calibration.peaks import HOURS, UP, whole_weeks
@@ -41,7 +41,7 @@ class Baseline:
     level: Floats  # the median of the last points
     lasting: Floats  # the score of that level, or of a routine that is overdue; negative when it is low
     frozen: Mask  # within an episode
-    accepted: Mask  # at a new level, which the profile has yet to learn
+    adrift: Mask  # its level is new, trends or restarts, and so may be far from the profile's
     plain: Mask  # nothing but noise is expected, so another forecast may have its say
     profile: Floats  # where the series would be if it kept to its profile and its usual level
     signed: Mask  # the series has been negative, at this point or before
@@ -87,7 +87,9 @@ def fit(past: Window, recipe: Recipe, replay: int) -> tuple[Arrays, Arrays, Base
     own = by_series(entities)
     seasonal = profile.fit(values, times, step, past.timezone, under("profile", own))
     beats = rhythm.fit(values, past.jumps, times, step, under("rhythm", own))
-    restarting = restarts.fit(values, times, step, own["profile/steady"], under("restarts", own))
+    restarting = restarts.fit(
+        values, times, step, own["profile/steady"] * np.sign(own["profile/slope"]), under("restarts", own)
+    )
     given = _given(past, own, np.arange(len(values)), seasonal, beats, restarting)
 
     own["home"][:] = np.where(own["restarts/warm_up"] == 0, np.nan, 0)
@@ -110,16 +112,26 @@ def _calibrate(past: Window, given: Given, own: Arrays) -> Arrays:
     settings = settings_of(past.step, past.times[0])
     highs = tracking.gather(given, tracked.state_of(own), settings, whole_weeks(past.hours))
     still = habits.standing_still(given.values, past.hours, given.zones)
-    traits = scales.Traits(
-        given.transform.log, still, habits.weekly_jobs(past.jumps, past.clocks, given.zones)
-    )
+    # A brief job shows against the last points, and a long one against the profile.
+    bursts = past.jumps, given.values - given.transform.inverse(given.profile)
+    weekly = np.logical_or(*(habits.weekly_jobs(each, past.clocks, given.zones) for each in bursts))
+    traits = scales.Traits(given.transform.log, still, weekly)
     thresholds, own["routine"][:] = scales.fit(highs, traits, past.step)
-    # On a trend, a point may be a step ahead or behind, and a median as many as it has points.
-    rise = np.abs(own["profile/slope"])[:, None] * past.step * np.where(np.arange(SCALES) == STEP, 1, POINTS)
-    own["thresholds"][:] = np.clip(thresholds, rise[..., None, None], LARGEST)
+    own["thresholds"][:] = np.minimum(thresholds + _room_for_trend(own, past.step)[..., None], LARGEST)
     moves = own["thresholds"][:, STEP, UP, 0] * given.transform.unit
     first_move = median(moves[still.all(axis=1) & (moves > 0)])
     return {"first_move": np.where(first_move > 0, first_move, np.inf)}
+
+
+def _room_for_trend(own: Arrays, step: int) -> Floats:
+    """[series, scale, side]. A trend may be a little ahead of itself, and it may slow down or stop."""
+    rise = own["profile/slope"][:, None, None] * step * [-1, 1]
+    ahead, stopped = np.where(np.arange(SCALES) == STEP, 1, POINTS), evidence.reach(step)
+    room = np.maximum(
+        rise * ahead[:, None], -rise * np.where(own["profile/steady"][:, None], stopped, ahead)[..., None]
+    )
+    rounding = np.abs(own["profile/shapes"]).max(axis=(1, 2)) * np.finfo(np.float32).resolution
+    return np.maximum(room, rounding[:, None, None])
 
 
 def _given(
@@ -168,7 +180,7 @@ def _track(window: Window, given: Given, own: Arrays, overdue: Floats, settings:
         track.level,
         lasting,
         track.frozen,
-        track.accepted,
+        track.accepted | (own["profile/steady"] | ~np.isnan(own["restarts/low"]))[rows, None],
         plain,
         usual,
         signed,

@@ -39,9 +39,8 @@ STILL_LEVEL = 0.25  # of a point's threshold, that of a median which has never m
 MINOR_ABRUPT, MINOR_SLOW = 0.27, 0.4  # logarithms; a smaller shift of level is nobody's concern
 MOST_WIDENING = 4.0  # of a threshold, to let such a shift pass
 YOUNG_READINGS = 24  # before the first score
-NOISE_PACE = 6.0  # in `new_normal_after`, a threshold that all points come near widens by e to this power
+NOISE_PACE = 0.01  # the share by which a band widens with each point that comes halfway to its edge
 
 # The episodes.
 RELEASE = 0.7  # of the threshold that raised an alarm, under which it ends
-RELEASE_STEPS = 240  # over which that threshold grows to the slow one, as the baseline grows stale
 DRIFT = 1 / 3  # a level is not settled while its present slope would explain this share of its shift

@@ -13,7 +13,7 @@ import numpy as np
 
 from oddmeter_models.block import Floats
 from oddmeter_models.compiled import uncounted
-from oddmeter_models.constants import DRIFT, POINTS, RARE, RELEASE, RELEASE_STEPS
+from oddmeter_models.constants import DRIFT, POINTS, RARE, RECENT_DAYS, RELEASE, ROOM
 from oddmeter_models.table import blank_record
 
 NORMAL, ALARMED, RECOVERING, ACCEPTED = 0.0, 1.0, 2.0, 3.0
@@ -22,8 +22,9 @@ EPISODE = np.dtype(
     [
         (name, np.float64)
         for name in (
-            *("phase", "side", "onset", "baseline", "quick_threshold", "slow_threshold", "calm"),
-            *("former", "former_until", "misfit"),  # a level that was left: a return to it is no fault
+            *("phase", "side", "onset", "baseline", "tolerance", "calm", "lowest", "highest"),
+            *("former", "former_until"),  # a level that was left: a return to it is no fault
+            *("misfit", "misfit_until"),  # how wrong the profile may be at a new level
             *("weight", "age", "expected", "excess"),  # the running means of a regression, and its moments
             *("age_age", "age_expected", "expected_expected", "age_excess", "expected_excess"),
         )
@@ -42,30 +43,26 @@ def is_open(episode: Episode) -> bool:
 
 
 @uncounted
-def begin(episode: Episode, now: int, side: float, baseline: float, quick: float, slow: float) -> None:
+def begin(episode: Episode, now: int, side: float, baseline: float, threshold: float) -> None:
+    """It ends when the level is back within `tolerance` of the `baseline`."""
     episode.phase, episode.side, episode.onset, episode.baseline = ALARMED, side, now, baseline
-    episode.quick_threshold, episode.slow_threshold = quick, slow if slow > quick else quick
+    episode.tolerance, episode.lowest, episode.highest = RELEASE * threshold, np.nan, np.nan
     episode.weight = episode.age = episode.expected = episode.excess = 0
     episode.age_age = episode.age_expected = episode.expected_expected = 0
     episode.age_excess = episode.expected_excess = episode.calm = 0
 
 
 @uncounted
-def tolerance(episode: Episode, now: int) -> float:
-    """How close to its baseline the level must come for the episode to end."""
-    stale = min((now - episode.onset) / RELEASE_STEPS, 1)
-    return float(RELEASE * ((1 - stale) * episode.quick_threshold + stale * episode.slow_threshold))
-
-
-@uncounted
-def distance(episode: Episode, now: int, level: float) -> float:
-    return float(max(episode.side * (level - episode.baseline) / tolerance(episode, now), 0))
+def distance(episode: Episode, level: float) -> float:
+    return float(max(episode.side * (level - episode.baseline) / episode.tolerance, 0))
 
 
 @uncounted
 def hold(episode: Episode, now: int, level: float) -> float:
     """The score of an open episode, which ends once that has been under 1 for half a median's points."""
-    score = distance(episode, now, level)
+    score = distance(episode, level)
+    if now > episode.onset + POINTS:
+        episode.lowest, episode.highest = np.fmin(episode.lowest, level), np.fmax(episode.highest, level)
     episode.calm = 0 if score > 1 else episode.calm + 1
     episode.phase = ALARMED if score > 1 else RECOVERING
     if episode.calm > POINTS // 2:
@@ -103,13 +100,23 @@ def has_settled(episode: Episode, now: int, expected: float, excess: float, pati
 
 
 @uncounted
-def accept(episode: Episode, until: int, misfit: float) -> None:
-    """`misfit` is how wrong the profile may be at the new level, `until` the fits have learnt its shape."""
-    episode.former = episode.baseline if is_open(episode) else episode.former
-    episode.phase, episode.former_until, episode.misfit = ACCEPTED, until, max(misfit, episode.misfit)
+def accept(episode: Episode, now: int, day: float, misfit: float) -> None:
+    """`misfit` is the most by which the profile can be wrong at the new level. `day` is in steps."""
+    if is_open(episode):
+        # The episode shows how wrong it really is, for a part of the day.
+        seen = (episode.highest - episode.lowest) * ROOM * max(day / (now - episode.onset), 1)
+        episode.former, misfit = episode.baseline, np.fmin(misfit, seen)
+    episode.phase, episode.misfit = ACCEPTED, np.fmax(misfit, episode.misfit)
+    # A fit's level follows once most of its days are new, and its shapes once they all are.
+    episode.former_until = now + (RECENT_DAYS // 2 + 2) * day
+    episode.misfit_until = now + (RECENT_DAYS + 2) * day
 
 
 @uncounted
-def forget_former(episode: Episode) -> None:
-    episode.former, episode.former_until, episode.misfit = np.nan, np.nan, 0
-    episode.phase = NORMAL if episode.phase == ACCEPTED else episode.phase
+def forget(episode: Episode, now: float) -> None:
+    """Drop what has expired by `now`."""
+    if now > episode.former_until:
+        episode.former, episode.former_until = np.nan, np.nan
+    if now > episode.misfit_until:
+        episode.misfit, episode.misfit_until = 0, np.nan
+        episode.phase = NORMAL if episode.phase == ACCEPTED else episode.phase

@@ -10,7 +10,6 @@ the idea of Elastic's multi-bucket anomalies, with medians in place of means.
 | ABRUPT | the median of the last 15 | the half hour before them |
 | GRADUAL | the same | two hours that ended 75 steps ago |
 | SLOW | the same | the last 12 hours |
-| SUSTAINED | the median of the last hour | the last 12 hours |
 
 The times are those of a one-minute step.
 """
@@ -24,12 +23,10 @@ from oddmeter_models.compiled import uncounted
 from oddmeter_models.constants import BLOCKS, GRADUAL_FROM, GRADUAL_TO, POINTS, REPEATS, RETURN
 from oddmeter_models.robust import insert, middle, remove
 
-SCALES = 5
-STEP, ABRUPT, GRADUAL, SLOW, SUSTAINED = range(SCALES)
-
-# The youngest and the oldest block behind each median. STEP needs none, so its place holds the last hour.
-AGES = ((1, 4), (2, 3), (GRADUAL_FROM, GRADUAL_TO), (2, BLOCKS - 1))
-LAST_HOUR = STEP
+SCALES = 4
+ABRUPT, GRADUAL, SLOW, STEP = range(SCALES)
+LEVELS = ABRUPT, GRADUAL, SLOW
+AGES = (2, 3), (GRADUAL_FROM, GRADUAL_TO), (2, BLOCKS - 1)  # the youngest and the oldest block of each
 
 
 class Memory(NamedTuple):
@@ -46,6 +43,11 @@ class Memory(NamedTuple):
 def block_steps(step: int) -> int:
     """A step under a minute does not make the long scales short."""
     return max(POINTS, POINTS * 60 // step)
+
+
+def reach(step: int) -> Floats:
+    """[scale]: how many steps back the evidence looks."""
+    return np.array([*((oldest + 1) * block_steps(step) for _, oldest in AGES), POINTS], float)
 
 
 @uncounted
@@ -108,25 +110,20 @@ def start_afresh(memory: Memory, level: float) -> None:
 def refresh(memory: Memory, now: int) -> None:
     """Take the medians of the blocks. That of SLOW outlasts a gap."""
     block = now // memory.block
-    for scale in range(len(AGES)):
+    for scale in LEVELS:
         youngest, oldest = AGES[scale]
         count = 0
         for age in range(youngest, oldest + 1):
             count = insert(memory.spare, count, memory.blocks[(block - age) % BLOCKS])
         if scale != SLOW or count:
-            memory.medians[scale] = middle(memory.spare, count) if scale != LAST_HOUR or count > 2 else np.nan
+            memory.medians[scale] = middle(memory.spare, count)
 
 
 @uncounted
 def shift(memory: Memory, scale: int, level: float, count: int) -> tuple[float, float]:
     """How far the `level` of `count` points has moved at a scale, or NaN, and from where."""
-    reference = memory.medians[min(scale, SLOW)]
-    moved = (level - reference) * np.sqrt(count / POINTS)
-    if scale == SUSTAINED:
-        # A shift that is already over is no evidence.
-        hour = memory.medians[LAST_HOUR] - reference
-        moved = np.sign(hour) * min(abs(hour), abs(moved)) if hour * moved >= 0 else np.nan
-    return moved, reference
+    reference = memory.medians[scale]
+    return (level - reference) * np.sqrt(count / POINTS), reference
 
 
 @uncounted

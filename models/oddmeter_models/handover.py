@@ -67,12 +67,12 @@ def adopt(own: Arrays, rows: Indices, fitted: Arrays, recipe: Recipe) -> None:
     rings = anew(np.hstack([state.points[scored], state.blocks[scored]]))
     state.points[scored], state.blocks[scored] = rings[:, :POINTS], rings[:, POINTS:]
     state.medians[scored, SLOW] = level_anew(state.medians[scored, SLOW])
-    for name in ("baseline", "former"):
+    for name in ("baseline", "former", "lowest", "highest"):
         state.episode[name][scored] = level_anew(state.episode[name][scored])
-    for name in ("quick_threshold", "slow_threshold", "misfit"):
+    for name in ("tolerance", "misfit"):
         state.episode[name][scored] *= stretch
     state.largest[scored, STEP] *= old.gain(anchor) / new.gain(moved)
-    state.largest[scored, STEP + 1 :] *= stretch[:, None]
+    state.largest[scored, :STEP] *= stretch[:, None]
     tracking.refresh(state, scored, tracked.settings_of(recipe.step))
 
 

@@ -11,9 +11,9 @@ from oddmeter_models.calibration.peaks import DOWN, HOURS, UP, note_peak
 from oddmeter_models.calibration.tail import young_threshold
 from oddmeter_models.clock import DAY
 from oddmeter_models.compiled import kernel, uncounted
-from oddmeter_models.constants import BLOCKS, NOISE_PACE, POINTS, RARE, RECENT_DAYS
+from oddmeter_models.constants import BLOCKS, NOISE_PACE, POINTS, RARE
 from oddmeter_models.episodes import ACCEPTED, NORMAL, Episode
-from oddmeter_models.evidence import ABRUPT, SCALES, SLOW, STEP, SUSTAINED, Memory
+from oddmeter_models.evidence import ABRUPT, LEVELS, SCALES, SLOW, STEP, Memory
 from oddmeter_models.forecast.transform import Transform, forward, gain, inverse
 from oddmeter_models.robust import ROUNDING, SMALLEST, middle
 from oddmeter_models.tracked import Model, Settings, State, memory_of
@@ -133,8 +133,8 @@ def _gather(
             level = middle(memory.ordered, count)
             if point.excess or point.least == point.most:  # within its room, a point shows no noise
                 note_peak(peaks[STEP], hour, point.excess / point.gain)
-            for scale in range(ABRUPT, SCALES):
-                note_peak(peaks[scale], hour, evidence.shift(memory, scale, level, count)[0])
+                for scale in LEVELS:
+                    note_peak(peaks[scale], hour, evidence.shift(memory, scale, level, count)[0])
             evidence.learn(memory, now, level)
     state.newest[row] = settings.first + len(hours) - 1
 
@@ -197,7 +197,7 @@ def _track(
             if is_near and not 2 * abs(level - episode.former) > limits[ABRUPT, UP]:
                 if episode.phase == ACCEPTED:
                     evidence.rewrite(memory, 0, now, level)
-                episodes.forget_former(episode)
+                episodes.forget(episode, np.inf)
     state.newest[row] = settings.first + len(hours) - 1
 
 
@@ -212,12 +212,11 @@ def _take(
     if given.reset[series, time]:
         evidence.start_afresh(memory, residual)
         count, episode.phase = 0, NORMAL
-    if given.reset[series, time] or now > episode.former_until:
-        episodes.forget_former(episode)
+    episodes.forget(episode, np.inf if given.reset[series, time] else now)
 
     below, above = given.below[series, time], given.above[series, time]
     if episodes.is_open(episode):
-        centre, doubt = episode.baseline, episodes.tolerance(episode, now)
+        centre, doubt = episode.baseline, episode.tolerance
         low, high = centre - below - doubt, centre + above + doubt
     else:
         centre, doubt = (middle(memory.ordered, count), 0.0) if count else (memory.medians[SLOW], lost)
@@ -243,7 +242,7 @@ def _watch(
 ) -> float:
     """The signed score of the `level` at its worst scale. Beyond 1, an episode begins."""
     episode, score, baseline, threshold = state.episode[row], np.nan, np.nan, np.nan
-    for scale in range(ABRUPT, SCALES):
+    for scale in LEVELS:
         moved, reference = evidence.shift(memory, scale, level, count)
         away, start = evidence.departure(moved, level, reference, model.home[row], episode.former)
         limit = limits[scale, int(moved > 0)]
@@ -256,8 +255,7 @@ def _watch(
         if not np.isnan(away / limit) and not away / limit <= abs(score):
             score, baseline, threshold = np.sign(moved) * away / limit, start, limit
     if abs(score) > 1:
-        slow = np.fmin(limits[SLOW, int(score > 0)], limits[SUSTAINED, int(score > 0)])
-        episodes.begin(episode, now, np.sign(score), baseline, threshold, slow)
+        episodes.begin(episode, now, np.sign(score), baseline, threshold)
     return float(score)
 
 
@@ -275,11 +273,11 @@ def _hold(
     """The score of an open episode, which may end or be accepted. `shown` is `level` in the series' units."""
     now = point.now
     score = episodes.hold(episode, now, level)
-    score = min(score, episodes.distance(episode, now, evidence.farthest(memory, now, episode.side)))
+    score = min(score, episodes.distance(episode, evidence.farthest(memory, now, episode.side)))
     if not episodes.is_open(episode) and model.unsure[row]:  # it cannot know where it should be by now
         evidence.rewrite(memory, 0, now, level)
     elif not episodes.is_open(episode):
-        room = episodes.tolerance(episode, now)
+        room = episode.tolerance
         back = min(max(level, episode.baseline - room), episode.baseline + room)
         since = int(episode.onset) - POINTS
         evidence.rewrite(memory, since, now, episode.baseline)
@@ -294,9 +292,7 @@ def _accept(
     memory: Memory, episode: Episode, now: int, level: float, factor: float, swing: float, step: int
 ) -> None:
     """A series that has changed by a `factor` may no longer have the `swing` of its profile."""
-    misfit = np.minimum(abs(factor - 1), 1) * swing
-    learnt = now + (RECENT_DAYS // 2 + 2) * DAY // step  # when a fit's medians will have followed
-    episodes.accept(episode, learnt, misfit if misfit > 0 else 0.0)
+    episodes.accept(episode, now, DAY / step, np.minimum(abs(factor - 1), 1) * swing)
     evidence.rewrite(memory, 0, now, level)
 
 
@@ -327,9 +323,8 @@ def _note_point(point: _Point, spike: float, state: State, row: int, settings: S
     if not spike > 1:
         _note(state, row, STEP, point.excess / point.gain)
     if not np.isnan(spike):
-        pace = NOISE_PACE / max(settings.patience, BLOCKS)
         is_loud = 2 * spike > settings.sensitivity
-        state.noise[row] = max(state.noise[row] * (1 + pace * (is_loud - RARE)), 1)
+        state.noise[row] = max(state.noise[row] * (1 + NOISE_PACE * (is_loud - RARE)), 1)
 
 
 @uncounted

@@ -12,7 +12,7 @@ from oddmeter_models.robust import median, peaks
 
 
 def weekly_jobs(jumps: Floats, clocks: Clocks, zones: Indices) -> Mask:
-    """[series, hour of the week], from each point's distance to its recent median.
+    """[series, hour of the week], from each point's distance to where it was expected.
 
     Two weeks show a weekly job only twice. So its runs must be alike and punctual, and bursts
     of their size must be rare at other times.

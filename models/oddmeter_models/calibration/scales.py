@@ -20,7 +20,7 @@ from oddmeter_models.constants import (
     ROOM,
     STILL_LEVEL,
 )
-from oddmeter_models.evidence import ABRUPT, SCALES, STEP
+from oddmeter_models.evidence import ABRUPT, LEVELS, SCALES, STEP
 
 
 class Traits(NamedTuple):
@@ -37,7 +37,7 @@ class Calibration(NamedTuple):
 def fit(highs: Floats, traits: Traits, step: int) -> Calibration:
     """From peaks [series, scale, side, hour]."""
     thresholds, log = np.empty((len(highs), SCALES, 2, HOURS)), traits.log[:, None, None]
-    for scale in range(SCALES):
+    for scale in (STEP, *LEVELS):
         margin, steps = (POINT_MARGIN, PEAK_STEPS) if scale == STEP else (LEVEL_MARGIN, LEVEL_PEAK_STEPS)
         table, daily, silent = tail.fit(highs[:, scale], step, margin, steps)
         still = traits.still | silent

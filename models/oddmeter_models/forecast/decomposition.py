@@ -1,4 +1,4 @@
-"""A history as a level, a trend, and the shapes of a workday and of a weekend day.
+"""A history as a level, a trend, and the shapes of a workday and of the two days of a weekend.
 
 It is a decomposition by medians, in the manner of STL (Cleveland et al., 1990), so past incidents leave no
 trace. It works on `slots` [series, slot]: the median of each few minutes, from a Monday at midnight.
@@ -12,11 +12,12 @@ from scipy.ndimage import uniform_filter1d
 from oddmeter_models.block import Floats, Indices, Mask
 from oddmeter_models.clock import DAY, HOUR
 from oddmeter_models.compiled import kernel
-from oddmeter_models.constants import MOST, RARE, RECENT_DAYS, STEADY, WEEKEND_GAIN
-from oddmeter_models.robust import insert, mean, median, middle, rolling_median
+from oddmeter_models.constants import MOST, RARE, RECENT_DAYS, REPEATS, STEADY, WEEKEND_GAIN
+from oddmeter_models.robust import insert, known, mean, median, middle, rolling_median
 
 LEVEL_DAYS = 5  # the fewest of which a median ignores a weekend
 NO_WEEKEND = -1
+KINDS = 3  # of day: a workday, and each day of the weekend
 
 
 class Decomposition(NamedTuple):
@@ -38,45 +39,54 @@ class Decomposition(NamedTuple):
 
 
 def rises_steadily(slots: Floats, per_day: int) -> Mask:
-    rises = _differences(slots, _slots_an_hour(per_day))
-    rise = median(rises)
-    return np.abs(rise) > STEADY * median(np.abs(rises - rise[:, None]))
+    """Over an hour or, where noise hides that, over a few. A cycle can seem to, but not at the same rate."""
+    clear, rates = np.zeros(len(slots), bool), []
+    for hours in (1, REPEATS):
+        rises = _differences(slots, hours * _slots_an_hour(per_day)) / hours
+        rates.append(median(rises))
+        clear |= np.abs(rates[-1]) > STEADY * median(np.abs(rises - rates[-1][:, None]))
+    steady: Mask = clear & ~(2 * np.abs(rates[1] - rates[0]) > np.abs(rates[0]))
+    return steady
 
 
 def decompose(slots: Floats, steady: Mask, per_day: int, last: float) -> Decomposition:
-    """The simplest of three that predicts about as well as any. The level is that at the slot `last`."""
+    """The simplest of four that predicts about as well as any. The level is that at the slot `last`."""
     age, hour = np.arange(slots.shape[1]) - last, _slots_an_hour(per_day)
 
     def judged(slope: Floats, shapes: Floats, timeline: Floats, weekend: Indices) -> Decomposition:
         residuals = slots - slope[:, None] * age - timeline
         level = median(residuals[:, max(int(last) - RECENT_DAYS * per_day, 0) :])
-        error = mean(np.abs(_differences(residuals, hour)))
+        # Over a quarter of a day, a wrong shape shows and a change of level does little harm.
+        error = mean(np.abs(_differences(residuals, max(per_day // 4, 1))))
         return Decomposition(slope, level, shapes, timeline, weekend, error)
 
-    def seasonal(weekend: Indices) -> Decomposition:
-        kinds = _is_weekend(weekend, slots.shape[1], per_day)
+    def seasonal(weekend: Indices, days_differ: bool = False) -> Decomposition:
+        kinds = np.minimum(_kinds(weekend, slots.shape[1], per_day), 1 + days_differ)
         shapes, _ = _fold(levelled, kinds, per_day, slots.shape[1])
         # With the shape known, a day's median can follow the level closely.
         level = _running_median(detrended - _unfold(shapes, kinds), per_day, hour)
         shapes, timeline = _fold(detrended - level, kinds, per_day, RECENT_DAYS)
         # That level may have taken up a part of the weekend, which then shows as a step at its two ends.
-        turns = _differences(kinds.astype(float), hour)
+        turns = _differences((kinds > 0).astype(float), hour)
         steps = np.where(turns == 0, np.nan, turns * _differences(detrended - timeline, hour))
         offset = np.nan_to_num(median(steps))[:, None]
-        shapes[:, 1] += offset
-        return judged(daily_slope, shapes, timeline + kinds * offset, weekend)
+        shapes[:, 2] = shapes[:, 1 + days_differ]
+        shapes[:, 1:] += offset[..., None]
+        return judged(daily_slope, shapes, timeline + (kinds > 0) * offset, weekend)
 
     none = np.full(len(slots), NO_WEEKEND)
     daily_slope = np.nan_to_num(median(_differences(slots, per_day))) / per_day
     slope = np.where(steady, median(_differences(slots, hour)) / hour, daily_slope)
-    flat = judged(slope, np.zeros((len(slots), 2, per_day)), np.zeros(slots.shape), none)
+    flat = judged(slope, np.zeros((len(slots), KINDS, per_day)), np.zeros(slots.shape), none)
 
     detrended = slots - daily_slope[:, None] * age
     levelled = detrended - _running_median(_daily_means(detrended, per_day), LEVEL_DAYS * per_day, 2 * hour)
     daily = seasonal(none)
-    weekly = seasonal(_find_weekend(levelled - daily.timeline, per_day))
-    best = daily.where(daily.beats(flat), flat)
-    return weekly.where(weekly.beats(best, WEEKEND_GAIN), best)
+    best, weekend = daily.where(daily.beats(flat), flat), _find_weekend(levelled - daily.timeline, per_day)
+    for days_differ in (False, True):
+        weekly = seasonal(weekend, days_differ)
+        best = weekly.where(weekly.beats(best, WEEKEND_GAIN) & ~steady, best)
+    return best
 
 
 def _daily_means(slots: Floats, per_day: int) -> Floats:
@@ -92,18 +102,17 @@ def _find_weekend(residuals: Floats, per_day: int) -> Indices:
     week, centred = 7 * per_day, residuals - median(residuals)[:, None]
     padded = np.pad(centred, ((0, 0), (0, -centred.shape[1] % week)), constant_values=np.nan)
     weeks = padded.reshape(len(padded), -1, week)
-    both_days = np.concatenate([weeks, np.roll(weeks, -per_day, axis=2)], axis=1)
-    apart = both_days - median(both_days, axis=1)[:, None]
-    gain = np.nan_to_num(mean(np.abs(both_days), axis=1) - mean(np.abs(apart), axis=1))
-    # Quiet nights fit either side. Smoothing twice puts the start in the middle of one.
-    smooth = uniform_filter1d(uniform_filter1d(gain, per_day, mode="wrap"), max(per_day // 2, 1), mode="wrap")
-    starts: Indices = (smooth.argmax(axis=1) - per_day // 2) % week
+    oddness = np.nan_to_num(np.abs(median(weeks, axis=1)))
+    inside = uniform_filter1d(oddness, 2 * per_day, mode="wrap")
+    # Quiet nights fit either side. A little smoothing puts the start in the middle of one.
+    smooth = inside + uniform_filter1d(inside, per_day // 2 + 1, mode="wrap") / 4
+    starts: Indices = (smooth.argmax(axis=1) - per_day) % week
     return starts
 
 
-def _is_weekend(weekend: Indices, slots: int, per_day: int) -> Indices:
-    inside: Mask = (np.arange(slots) - weekend[:, None]) % (7 * per_day) < 2 * per_day
-    return np.where(weekend[:, None] == NO_WEEKEND, 0, inside)
+def _kinds(weekend: Indices, slots: int, per_day: int) -> Indices:
+    day = (np.arange(slots) - weekend[:, None]) % (7 * per_day) // per_day
+    return np.where((weekend[:, None] == NO_WEEKEND) | (day >= 2), 0, day + 1)
 
 
 def _slots_an_hour(per_day: int) -> int:
@@ -131,11 +140,12 @@ def _fold(slots: Floats, kinds: Indices, per_day: int, recent: int) -> tuple[Flo
     every = np.arange(per_day)
     for series in np.flatnonzero(np.isnan(shapes[:, 0]).any(axis=1)):
         seen = ~np.isnan(shapes[series, 0])
-        if seen.mean() > MOST:
+        points = known(slots[series].reshape(-1, per_day), axis=0)
+        if points[seen].sum() > MOST * points.sum():
             shapes[series, 0] = np.interp(every, every[seen], shapes[series, 0, seen], period=per_day)
-        else:  # bridging much of a day would invent its shape
+        else:  # much of the day was seen only once, and bridging that would invent its shape
             shapes[series], timeline[series] = 0, 0
-    shapes[:, 1] = np.where(np.isnan(shapes[:, 1]), shapes[:, 0], shapes[:, 1])
+    shapes = np.where(np.isnan(shapes), shapes[:, :1], shapes)
     return shapes, np.where(np.isnan(timeline), _unfold(shapes, kinds), timeline)
 
 
@@ -148,7 +158,7 @@ def _unfold(shapes: Floats, kinds: Indices) -> Floats:
 @kernel
 def _medians_by_slot(slots: Floats, kinds: Indices, per_day: int, recent: int) -> tuple[Floats, Floats]:
     """NaN for a slot seen on fewer than two days, and in the timeline for a day that is not in the median."""
-    shapes, timeline = np.full((len(slots), 2, per_day), np.nan), np.full(slots.shape, np.nan)
+    shapes, timeline = np.full((len(slots), KINDS, per_day), np.nan), np.full(slots.shape, np.nan)
     ordered = np.empty(slots.shape[1] // per_day + 1)
     for series, kind, slot in np.ndindex(shapes.shape):
         count, oldest = 0, slots.shape[1]

@@ -13,7 +13,7 @@ from oddmeter_models.block import Arrays, Floats, Indices, Mask
 from oddmeter_models.clock import DAY, WEEK, Clocks
 from oddmeter_models.compiled import kernel, uncounted
 from oddmeter_models.constants import CLOCK_GAIN, EDGE, LOG_OFFSET, MOST, SLOT
-from oddmeter_models.forecast.decomposition import NO_WEEKEND, Decomposition, decompose, rises_steadily
+from oddmeter_models.forecast.decomposition import KINDS, NO_WEEKEND, Decomposition, decompose, rises_steadily
 from oddmeter_models.forecast.transform import Transform
 from oddmeter_models.robust import insert, middle, noise, quantiles
 
@@ -43,7 +43,7 @@ def blank(step: int) -> Arrays:
         "slope": np.array(0.0),  # for each second after `until`
         "steady": np.array(False),
         "until": np.array(0, np.int64),
-        "shapes": np.zeros((2, slots_a_day(step)), np.float32),  # of a workday and of a weekend day
+        "shapes": np.zeros((KINDS, slots_a_day(step)), np.float32),
         "weekend": np.array(NO_WEEKEND),  # the slot of the week in which it begins
         "edge": np.array(np.inf),
         "zone": np.array(0),  # of `clock.zones`
@@ -197,5 +197,5 @@ def _at(days: NDArray[np.float32], weekend: int, position: float, per_day: int) 
 
 @uncounted
 def _slot(days: NDArray[np.float32], weekend: int, slot: int, per_day: int) -> float:
-    kind = weekend != NO_WEEKEND and (slot - weekend) % (7 * per_day) < 2 * per_day
-    return float(days[int(kind), slot % days.shape[1]])
+    day = (slot - weekend) % (7 * per_day) // per_day
+    return float(days[0 if weekend == NO_WEEKEND or day >= 2 else day + 1, slot % days.shape[1]])

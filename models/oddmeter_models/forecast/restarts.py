@@ -9,48 +9,68 @@ from numpy.typing import NDArray
 
 from oddmeter_models.block import Arrays, Floats, Indices, Mask
 from oddmeter_models.compiled import kernel
-from oddmeter_models.constants import FALL, LANDING, MOST, POINTS, RARE, REPEATS
+from oddmeter_models.constants import FALL, LANDING, MOST, RARE, REPEATS, SHORT_PERIOD
 from oddmeter_models.robust import median, quantile
 
 SAMPLE = 2000  # steps, that are enough to show the usual one
 
 
 def blank() -> Arrays:
-    return dict.fromkeys(("low", "high", "fall", "depth", "warm_up", "last", "restarted"), np.array(np.nan))
+    return dict.fromkeys(
+        ("low", "high", "fall", "depth", "warm_up", "last", "restarted"), np.array(np.nan)
+    ) | {"side": np.array(1.0)}
 
 
 def follow(own: Arrays, rows: Indices, values: Floats, times: NDArray[np.int64]) -> Mask:
     """[series, time]: the points at a restart and in its warm-up. Advances `last` and `restarted`."""
     tables = own["low"], own["high"], own["fall"], own["warm_up"], own["last"], own["restarted"]
-    return _follow(*tables, rows, values, times)
+    return _follow(*tables, rows, values * own["side"][rows, None], times)
 
 
-def fit(values: Floats, times: NDArray[np.int64], step: int, steady: Mask, own: Arrays) -> Mask:
-    """Fills in the blank `own`. A `steady` series never levels off, so it has no warm-up."""
-    changes = np.diff(values)
+def fit(values: Floats, times: NDArray[np.int64], step: int, trend: Floats, own: Arrays) -> Mask:
+    """Fills in the blank `own`. `trend` is the sign of a steady series' slope, or 0.
+
+    One that falls, such as free space, is turned over. None levels off, so none has a warm-up.
+    """
+    steady, own["side"][trend < 0] = trend != 0, -1
+    rising = values * own["side"][:, None]
+    changes, repeats = _changes(rising), REPEATS - steady
     least = FALL * quantile(np.abs(changes[:, :: max(changes.shape[1] // SAMPLE, 1)]), MOST)
     falls = changes < -least[:, None]
-    for series in np.flatnonzero(falls.sum(axis=1) >= REPEATS):
-        points, at = values[series], np.flatnonzero(falls[series]) + 1
-        fall, landing = -median(changes[series, at - 1]), median(points[at])
+    for series in np.flatnonzero(falls.sum(axis=1) >= repeats):
+        points, at = rising[series], np.flatnonzero(falls[series])
+        fall, landing = -median(changes[series, at]), median(points[at])
         low, high = landing - LANDING * fall, landing + LANDING * fall
         alike = at[(low <= points[at]) & (points[at] <= high)]
         recoveries = np.count_nonzero(changes[series] > fall / 2)
         is_lowest = np.mean(points < low) < RARE
-        if len(alike) >= max(REPEATS, len(at) / 2) and recoveries < len(alike) / 2 and is_lowest:
+        if not steady[series] and len(points) * step < SHORT_PERIOD * len(alike):
+            continue  # a cycle, such as a heap's between collections
+        if len(alike) >= max(repeats[series], len(at) / 2) and recoveries < len(alike) / 2 and is_lowest:
             own["low"][series], own["high"][series], own["fall"][series] = low, high, least[series]
-            own["depth"][series] = quantile(points[alike - 1], MOST)
+            own["depth"][series] = quantile(points[alike] - changes[series, alike], MOST)
             climbs = [np.argmax(np.append(run > low + fall, True)) for run in np.split(points, alike)[1:]]
             # That climb is most of the way; the rest of an exponential takes twice as long again.
             own["warm_up"][series] = 0 if steady[series] else 3 * step * np.median(climbs)
     # What only ever rises, such as an uptime, restarts from zero even if it has not yet been seen to.
-    rise = median(changes[steady])
-    counters = np.flatnonzero(steady)[rise > 0]
+    counters = np.flatnonzero(trend > 0)
     counters = counters[np.isnan(own["low"][counters]) & ((changes[counters] < 0).sum(axis=1) < REPEATS)]
     counters = counters[np.fmin.reduce(values[counters], axis=1) >= 0]
-    own["low"][counters], own["high"][counters] = 0, POINTS * median(changes[counters])
+    own["low"][counters], own["high"][counters] = 0, LANDING * median(values[counters])
     own["fall"][counters], own["warm_up"][counters] = 0, 0
     return follow(own, np.arange(len(values)), values, times)
+
+
+@kernel
+def _changes(values: Floats) -> Floats:
+    """Of each point since the last that is known, as a restart tends to cost a scrape."""
+    changes = np.empty(values.shape)
+    for series in range(len(values)):
+        last = np.nan
+        for time, value in enumerate(values[series]):
+            changes[series, time] = value - last
+            last = last if np.isnan(value) else value
+    return changes
 
 
 @kernel

@@ -77,11 +77,11 @@ def fit(values: Floats, jumps: Floats, times: NDArray[np.int64], step: int, own:
         for sizes in (rare, median(peaks(highs, max(DAY // (hourly * step), 1)))):
             for series in np.flatnonzero(sizes > np.nan_to_num(np.abs(own["size"])) / ROOM):
                 rises, size = side * jumps[series], sizes[series]
-                if found := _regular(_onsets(rises, size)):
+                if (found := _regular(_onsets(rises, size))) and _are_alike(rises, found[2]):
                     period, jitter, onsets = found
                     length = _length(side * values[series], rises, onsets, size, period)
-                    if length >= period // 4 and period * step > DAY / 2 * (1 - MOST_JITTER):
-                        continue  # the swing of a day, which is the profile's to follow
+                    if _is_the_days(period * step, jitter * step, length >= period // 4):
+                        continue
                     own["period"][series], own["jitter"][series] = period * step, max(jitter, 2) * step
                     own["length"][series], own["size"][series] = length * step, side * size
     # In a period of a few steps, room would leave no point to measure the noise by.
@@ -132,6 +132,18 @@ def _regular(onsets: Indices) -> tuple[float, float, Indices] | None:
     if spread > MOST_JITTER or (2 * spread) ** (len(gaps) - 1) > CHANCE:
         return None
     return period, period * max(2 * spread, LEAST_JITTER), onsets
+
+
+def _is_the_days(period: float, jitter: float, is_long: bool) -> bool:
+    """The swing of a day is the profile's to follow, and what comes at about some hour the calibration's."""
+    is_loose, is_daily = jitter > 2 * LEAST_JITTER * period, abs(period - DAY * round(period / DAY)) < jitter
+    return (is_long and period + jitter > DAY / 2) or (is_loose and is_daily)
+
+
+def _are_alike(jumps: Floats, onsets: Indices) -> bool:
+    """Events that are merely likelier at some hours are of all sizes."""
+    small, large = np.quantile(np.fmax.reduceat(jumps, onsets), (1 - MOST, MOST))
+    return bool(large <= ROOM * small)
 
 
 @kernel

@@ -85,5 +85,5 @@ def _errors(baseline: Baseline) -> Floats:
 
 
 def _standardised(baseline: Baseline, units: Floats) -> tuple[Singles, Singles]:
-    levels = np.where(baseline.accepted, np.nan, baseline.value - baseline.profile)
+    levels = np.where(baseline.adrift, np.nan, baseline.value - baseline.profile)
     return standardise(_errors(baseline), units[:, ERRORS]), standardise(levels, units[:, LEVELS])
