@@ -29,6 +29,9 @@ MEASURES: dict[str, Callable[[Figures], str]] = {
     "False pages + missed incidents (a peer's at that threshold)": lambda figures: "{} + {}".format(
         *figures.wrong_pages
     ),
+    "page_f1 of joined sets, if a page in a plain shift is not false": lambda figures: (
+        f"{figures.beside_shifts:.3f}" if figures.beside_shifts else ""
+    ),
     "paper_f1": lambda figures: f"{figures.paper_f1:.3f}",
     "Incidents caught whose top feature at the first alarm is among those blamed": _blame,
 }

@@ -1,7 +1,7 @@
 """The labelled sets and their judges, which lie beside the checkout and are no part of it."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +10,7 @@ from types import ModuleType
 import numpy as np
 
 from oddmeter_models.block import Floats, Indices, Mask
+from oddmeter_models.options import JOINED_QUORUM
 from oddmeter_models.robust import mean
 
 SHARED = Path(__file__).parents[3] / "shared"
@@ -70,6 +71,15 @@ class Corpus:
 
     def page_f1(self, scores: Floats, threshold: float = 1.0) -> float:
         return judge("yardstick").paging(scores, self.labels, self.step, threshold, self.shifted)["page_f1"]
+
+    def page_f1_beside_shifts(self, scores: Floats) -> float:
+        """For a joined set: a page is not false while a quorum of the features has plainly shifted."""
+        entities, features, size = self.values.shape
+        series = {"values": self.values.reshape(-1, 1, size), "labels": np.empty((entities * features, size))}
+        shifted = judge("yardstick").shifts(series | {"step": self.step}).reshape(self.values.shape)
+        return replace(self, shifted=shifted[..., self.history :].mean(axis=1) >= JOINED_QUORUM).page_f1(
+            scores
+        )
 
     def best_threshold(self, scores: Floats) -> float:
         """The one threshold for the whole set that the labels favour."""

@@ -1,7 +1,7 @@
 """The rows of the accuracy table."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ class Figures:
     wrong_pages: tuple[int, int]  # a peer's are at its best threshold
     best_page_f1: float | None = None  # for peers
     blame: tuple[int, int] | None = None  # for oddmeter on joined sets
+    beside_shifts: float | None = None  # the same
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,12 @@ class Ours:
     def measure(self, name: str) -> Figures:
         corpus = Corpus.load(name)
         scores = scores_of(corpus, **self.settings)
-        blame = corpus.blame(scores.score, scores.contribution.argmax(axis=1)) if name in JOINED else None
         score = scores.score
-        return Figures(corpus.page_f1(score), corpus.paper_f1(score), corpus.wrong_pages(score), blame=blame)
+        figures = Figures(corpus.page_f1(score), corpus.paper_f1(score), corpus.wrong_pages(score))
+        if name not in JOINED:
+            return figures
+        blame = corpus.blame(score, scores.contribution.argmax(axis=1))
+        return replace(figures, blame=blame, beside_shifts=corpus.page_f1_beside_shifts(score))
 
 
 @dataclass(frozen=True)

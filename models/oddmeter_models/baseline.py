@@ -96,7 +96,9 @@ def fit(past: Window, recipe: Recipe, replay: int) -> tuple[Arrays, Arrays, Base
     own["swing"][:] = np.ptp(own["profile/shapes"], axis=(1, 2))
     own["unsure"][:] = len(times) - np.isnan(values).argmin(axis=1) < SURE_AFTER / step
     own["signed"][:] = (values < 0).any(axis=1)
-    suggested = _calibrate(past, given, own)
+    # Room at the profile's edges would hide the noise there.
+    exact = seasonal._replace(below=np.zeros(values.shape), above=np.zeros(values.shape))
+    suggested = _calibrate(past, _given(past, own, given.rows, exact, beats, restarting), own)
 
     recent, trial = past.newest(replay), own | repeated(tracked.blank_state(), len(values))
     given = given.newest(replay)
@@ -131,7 +133,8 @@ def _room_for_trend(own: Arrays, step: int) -> Floats:
         rise * ahead[:, None], -rise * np.where(own["profile/steady"][:, None], stopped, ahead)[..., None]
     )
     rounding = np.abs(own["profile/shapes"]).max(axis=(1, 2)) * np.finfo(np.float32).resolution
-    return np.maximum(room, rounding[:, None, None])
+    least: Floats = np.maximum(room, rounding[:, None, None])
+    return least
 
 
 def _given(

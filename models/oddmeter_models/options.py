@@ -13,14 +13,14 @@ class Options(BaseModel):
 
 
 class SeasonalOptions(Options):
-    """A robust daily and weekly profile."""
+    """A robust daily and weekly profile, judged at several time scales."""
 
     type: Literal["seasonal"] = "seasonal"
     quorum: float = Field(0, ge=0, le=1)
     """In a joined watch, the share of features that must stray together; at 0, any one of them is enough."""
 
     def bytes_for(self, features: int) -> int:
-        return 5700 * features
+        return 0  # it is the baseline, which every watch has
 
 
 class DonutOptions(Options):
@@ -59,7 +59,7 @@ class DonutOptions(Options):
         return given
 
     def bytes_for(self, features: int) -> int:
-        return 8 * self.window * features
+        return (16 * self.window + 600) * features
 
 
 class GaussianOptions(Options):
@@ -70,7 +70,7 @@ class GaussianOptions(Options):
     """`full` also catches a broken correlation; `independent` needs less history."""
 
     def bytes_for(self, features: int) -> int:
-        return 8 * features * features + 56 * features
+        return 8 * features * features + 16 * features + 6850
 
 
 class RrcfOptions(Options):
@@ -114,7 +114,7 @@ class Recipe:
     @property
     def bytes_per_entity(self) -> int:
         """Roughly what a scorer holds for each entity."""
-        return self.features * 4700 + sum(options.bytes_for(self.features) for options in self.detectors)
+        return self.features * 8400 + sum(options.bytes_for(self.features) for options in self.detectors)
 
 
 @dataclass(frozen=True)

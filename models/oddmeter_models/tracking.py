@@ -217,11 +217,11 @@ def _take(
     below, above = given.below[series, time], given.above[series, time]
     if episodes.is_open(episode):
         centre, doubt = episode.baseline, episode.tolerance
-        low, high = centre - below - doubt, centre + above + doubt
+        former = episode.former if episode.side * (episode.former - centre) < 0 else np.nan
     else:
         centre, doubt = (middle(memory.ordered, count), 0.0) if count else (memory.medians[SLOW], lost)
-        low, high = centre - below - doubt, centre + above + doubt
-        low, high = np.fmin(low, episode.former), np.fmax(high, episode.former)
+        former = episode.former
+    low, high = np.fmin(centre - below - doubt, former), np.fmax(centre + above + doubt, former)
     expected = inverse(transform, series, centre + profile)
     least = expected if low == centre else inverse(transform, series, low + profile)
     most = expected if high == centre else inverse(transform, series, high + profile)

@@ -178,6 +178,12 @@ def test_a_nightly_job_is_quiet_except_at_the_wrong_hour(detectors):
     assert steps[-1] < 15
 
 
+def test_an_uptime_among_the_features_may_restart():
+    values = node()
+    values[LOAD] = 60 * (np.arange(values.shape[1]) % AT)
+    assert alarms(values, DEFAULT) == []
+
+
 @either
 def test_a_brief_daily_spike_is_routine(detectors):
     values = node(days=2)

@@ -65,6 +65,30 @@ def test_a_trend_with_gaps_is_quiet(wander, seed):
     assert np.nanmax(replay(values[None], HISTORY, detectors=SEASONAL, refit=DAY).score) < 1
 
 
+def test_a_trend_may_stop_but_not_speed_up():
+    def alarms(speed):
+        values = 40 + (TIME + (speed - 1) * np.maximum(TIME - NOON, 0)) / 700 + noise(0.03)
+        return replay(values[None], HISTORY, detectors=SEASONAL, refit=DAY).score[0] > 1
+
+    assert not alarms(0).any()
+    assert alarms(3)[NOON - HISTORY + 3 * HOUR :].all()
+
+
+@pytest.mark.parametrize("change", [lambda x: 0 * x, lambda x: x + 500], ids=["zero", "more"])
+def test_a_change_for_good_alarms_once_while_the_fits_follow_it(change):
+    values = traffic(26)
+    values[:, 14 * DAY + 12 * HOUR :] = change(values[:, 14 * DAY + 12 * HOUR :])
+    alarms = np.flatnonzero(replay(values, 14 * DAY, detectors=SEASONAL, refit=DAY).score[0] > 1)
+    assert alarms.tolist() == list(range(12 * HOUR, DAY + 1))
+
+
+def test_a_fault_soon_after_a_change_was_accepted_is_held():
+    fault = 8 * DAY + 12 * HOUR
+    values = traffic(9) * (1 + (TIME >= NIGHT)) * (1 + during(fault))
+    score = replay(values, HISTORY, detectors=SEASONAL, refit=DAY).score[0]
+    assert (score[during(fault)[HISTORY:]] > 1).all()
+
+
 def test_no_forecast_looks_at_its_own_point():
     values = np.tile(traffic(9)[:, : NOON + 1], (3, 1))
     values[1:, -1] *= 0.3, 3

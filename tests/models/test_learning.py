@@ -43,9 +43,10 @@ def test_a_leak_alarms_until_it_has_been_steady_for_most_of_the_history():
 
 def test_noise_that_has_grown_becomes_normal_without_a_fit():
     values = traffic(7)
-    values[:, 5 * DAY :] *= np.random.default_rng(1).normal(1, 0.1, 2 * DAY)
+    values[:, 5 * DAY :] *= np.random.default_rng(1).normal(1, 0.15, 2 * DAY)
     alarms = replay(values, 5 * DAY, detectors=SEASONAL).score[0] > 1
-    assert alarms[:720].sum() > 10 * max(alarms[-720:].sum(), 1)
+    assert alarms[:120].sum() > 5
+    assert not alarms[-720:].any()
 
 
 def test_an_accepted_change_is_normal_at_once_even_after_a_refit_and_a_further_one_is_not():

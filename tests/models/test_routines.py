@@ -63,6 +63,25 @@ def test_two_incidents_a_week_apart_among_others_like_them_are_no_routine():
     assert alarms(job(np.r_[weekly, 700, 5000, 11000], 5)) == list(range(weekly[2], weekly[2] + 5))
 
 
+@pytest.mark.parametrize(("saturday", "sunday"), [(0.6, 0.6), (1, 0.1), (0.7, 0.3)])
+def test_a_weekend_is_routine_whatever_its_days_are_like(saturday, sunday):
+    assert alarms(traffic(21)[0] * np.array([1, 1, 1, 1, 1, saturday, sunday])[TIME // DAY % 7]) == []
+
+
+def test_a_series_that_exists_only_in_office_hours_may_open_with_a_fault():
+    opening, values = HISTORY + DAY + 9 * HOUR, traffic(21)[0]
+    values[opening : opening + HOUR] *= 0.4
+    values[(TIME % DAY < 9 * HOUR) | (TIME % DAY >= 17 * HOUR)] = np.nan
+    assert (
+        set(range(opening + 15, opening + HOUR)) <= set(alarms(values)) <= set(range(opening, opening + HOUR))
+    )
+
+
+@pytest.mark.parametrize(("days", "slope"), [(1, 60.0), (3.3, -0.01), (7, 0.01)])
+def test_a_disk_may_be_cleaned_up(days, slope):
+    assert alarms(500 + slope * ((TIME + 144) % int(days * DAY))) == []
+
+
 def test_a_cycle_that_stops_alarms_until_it_resumes():
     start, end = HISTORY + DAY, HISTORY + DAY + 5 * HOUR
     cycle = np.sin(2 * np.pi * TIME / 50) * ((start > TIME) | (end <= TIME))
@@ -87,6 +106,7 @@ def test_a_heap_may_restart_and_warm_up_but_not_stay_low():
     heap = (
         4e8 * (1 - 0.4 * np.exp(-since_deploy() / 30)) * np.random.default_rng(0).normal(1, 0.005, len(TIME))
     )
+    heap[since_deploy() == 0] = np.nan
     assert alarms(heap) == []
     at = HISTORY + np.argmax(since_deploy()[HISTORY:] == 600)
     heap[at : at + 6 * HOUR] *= 0.6

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from oddmeter_models.donut.network import Network
 
 CHUNK = 2048  # draws of z at a time, to stay in the CPU's cache
-MARGIN = 3.2  # above the baseline's, as either may raise an alarm
+MARGIN = 3.4  # above the baseline's, as either may raise an alarm
 
 
 class Donut(Detector):

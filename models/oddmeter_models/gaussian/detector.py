@@ -12,7 +12,7 @@ from oddmeter_models.options import GaussianOptions, Recipe
 from oddmeter_models.robust import known, median, quantile, resolution
 from oddmeter_models.window import Window
 
-ERROR_MARGIN, LEVEL_MARGIN = 3.0, 4.0
+ERROR_MARGIN, LEVEL_MARGIN = 3.3, 5.0
 ERROR_RIDGE = 0.2  # large, because an incident tends to move correlated features together
 LEVEL_RIDGE = 0.003  # small, so that a broken correlation stands out
 USUAL = 0.99  # the quantile of a feature's distance from its profile that is one unit
