@@ -10,7 +10,7 @@ from benchmarks.accuracy.corpus import Corpus, arrays_of, judge
 from benchmarks.accuracy.ours import scores_of
 from oddmeter_models.block import Floats
 
-MOST_FALSE_PAGES = 0.5  # a week for each series, which a peer's threshold is chosen to keep to
+MOST_FALSE_PAGES = 0.5  # a week for each series
 THRESHOLDS = np.geomspace(0.2, 20, 41)
 
 
@@ -24,10 +24,10 @@ def ours(name: str, seed: int, **settings: Any) -> Held:
     return _judged(name, seed, lambda corpus: scores_of(corpus, **settings).score)(1)
 
 
-def _at_its_best(score: Callable[[Corpus], Floats]) -> Callable[[str, int], Held]:
+def _at_its_best(score: Callable[[Corpus], Floats], false_pages: float) -> Callable[[str, int], Held]:
     def measure(name: str, seed: int) -> Held:
         results = list(map(_judged(name, seed, score), THRESHOLDS))
-        return max(results, key=lambda each: (each.false_pages <= MOST_FALSE_PAGES, each.held))
+        return max(results, key=lambda each: (each.false_pages <= false_pages, each.held))
 
     return measure
 
@@ -46,5 +46,10 @@ def _judged(name: str, seed: int, score: Callable[[Corpus], Floats]) -> Callable
 
 METHODS: dict[str, Callable[[str, int], Held]] = {
     "**oddmeter, the default**": ours,
-    "A ratio to 7 earlier days, at its best threshold": _at_its_best(peers.ratio_to_earlier_days),
+    "A ratio to 7 earlier days, at its best threshold": _at_its_best(
+        peers.ratio_to_earlier_days, MOST_FALSE_PAGES
+    ),
+    "The same, allowed four times the false pages": _at_its_best(
+        peers.ratio_to_earlier_days, 4 * MOST_FALSE_PAGES
+    ),
 }

@@ -55,7 +55,7 @@ class Baseline:
 
     @property
     def alarmed(self) -> Mask:
-        return self.frozen | (np.abs(self.spike) > 1)
+        return self.frozen | (np.abs(self.spike) > 1) | (np.abs(self.lasting) > 1)
 
     def at(self, times: slice | Indices) -> Self:
         sensitivity, *arrays = vars(self).values()

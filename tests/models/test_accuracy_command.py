@@ -23,7 +23,7 @@ def test_the_joined_default_beats_a_peer_that_has_the_labels_and_blames_rightly(
 
 def test_the_default_holds_lasting_faults_and_gets_every_situation_right():
     output = run("--set", "kpi", "--row", "lasting", "--row", "situations", "--seeds", "1")
-    (held, false_pages), (peer, _) = re.findall(r"kpi \| 1 \| \d+ \| ([\d.]+) \| ([\d.]+)", output)
+    (held, false_pages), (peer, _), _ = re.findall(r"kpi \| 1 \| \d+ \| ([\d.]+) \| ([\d.]+)", output)
     assert float(held) >= 0.9 > float(peer)
     assert float(false_pages) <= 0.5
     assert "47 of 47" in output

@@ -104,6 +104,15 @@ def test_donut_sees_a_break_in_a_rhythm_that_the_profile_cannot():
     assert profile.max() < 1
 
 
+def test_a_long_gap_in_a_cycle_raises_no_alarm_when_it_resumes():
+    values = np.tile(50 + 30 * np.sin(2 * np.pi * TIME / 40), (8, 1)) + np.random.default_rng(0).normal(
+        size=(8, SIZE)
+    )
+    for series in range(8):
+        values[series, HISTORY + 100 : HISTORY + 200 + 5 * series] = np.nan
+    assert np.nanmax(replay(values, HISTORY).score) < 1
+
+
 @pytest.mark.parametrize(
     "change", [{"window": 24}, {"hidden": 16}, {"latent": 2}, {"training_steps": 30}, {"samples": 8}], ids=str
 )

@@ -67,7 +67,7 @@ class Settings(Options):
     direction: Literal["up", "down", "both"] = "both"
     """Which deviations count."""
     sensitivity: float = Field(1.0, gt=0, allow_inf_nan=False)
-    """Multiplies every score: 2 doubles it."""
+    """Divides every threshold: 2 about doubles each score."""
     min_deviation: MinDeviation = MinDeviation()
     """Deviations too small to matter."""
     missing: Literal["gap", "zero"] = "gap"
@@ -75,7 +75,7 @@ class Settings(Options):
     timezone: Timezone = "UTC"
     """The clock that daily and weekly seasons follow, such as `Europe/Berlin`."""
     new_normal_after: Period = Policy.new_normal_after
-    """How long a lasting change stays anomalous."""
+    """How long a change stays anomalous once its level has settled."""
     forget_after: Period = Field(default_factory=_patience)
     """How long a series may be absent before it is forgotten: 1d, or `history` with `missing: zero`."""
     max_series: int = Field(200_000, ge=1)

@@ -74,7 +74,7 @@ class Donut(Detector):
             slicer = Slicer.of(seen, own["centre"][rows], own["scale"][rows, :, None], self.options)
             scorable = ~np.isnan(window.series + slicer.centre + slicer.scale)
             if forecasts:
-                scorable &= baseline.plain.reshape(scorable.shape)
+                scorable &= baseline.plain.reshape(scorable.shape) & ~slicer.broken()
             for index, gapped, at in self._batches(own["network"][rows].ravel(), scorable, slicer.gapped()):
                 results[:, *at] = self._reconstruct(self._network(shared, index), slicer, *at, impute=gapped)
         expected, surprise = results.reshape(2, *values.shape)
@@ -100,7 +100,9 @@ class Donut(Detector):
         chunk = max(CHUNK // self.options.samples, 16)
         for index, has_gap in product(np.unique(networks).tolist(), (False, True)):
             members = np.flatnonzero(networks == index)
-            member, times = np.nonzero(scorable[members] & (gapped[members] == has_gap))
+            member, times = divmod(
+                np.flatnonzero(scorable[members] & (gapped[members] == has_gap)), scorable.shape[1]
+            )
             for first in range(0, len(times), chunk):
                 yield index, has_gap, (members[member[first : first + chunk]], times[first : first + chunk])
 

@@ -37,8 +37,9 @@ class Slicer:
         """`centre` is [entity, feature] and `scale` is [entity, feature, time or 1]."""
         shape = window.values.shape
         centres = window.level if options.variant == "forecast" else np.broadcast_to(centre[..., None], shape)
+        # One layout, or a kernel would be compiled again in the middle of a tick.
         series, centres, scales = (
-            np.ascontiguousarray(array).reshape(shape[0] * shape[1], array.shape[2])
+            np.require(array, requirements="CW").reshape(shape[0] * shape[1], array.shape[2])
             for array in (window.padded, centres, np.broadcast_to(scale, shape))
         )
         return cls(series, centres, scales, options)
@@ -51,9 +52,11 @@ class Slicer:
     def gapped(self) -> Mask:
         """[series, time]: the windows with a gap that is worth imputing."""
         points = TELLING_POINTS if self.options.variant == "forecast" else self.options.window
-        missing = np.isnan(self.series[:, -self.centre.shape[1] - points : -1])
-        gaps = np.cumsum(missing, axis=1, dtype=np.int32)
-        return gaps[:, points - 1 :] > gaps[:, : 1 - points]
+        return _has_gap(self.series, self.centre.shape[1], points - 1, 1)
+
+    def broken(self) -> Mask:
+        """[series, time]: the windows with a gap too long to forecast across."""
+        return _has_gap(self.series, self.centre.shape[1], self.options.window - 1, TELLING_POINTS)
 
     def restore(self, rows: Indices, times: Indices, centred: NDArray[np.float32]) -> Floats:
         """A point of each window back in its series' units."""
@@ -62,6 +65,20 @@ class Slicer:
             return centre + scale * centred
         squashed = np.clip(centred, -np.arcsinh(LIMIT), np.arcsinh(LIMIT))
         return centre + scale * np.sinh(squashed)
+
+
+@kernel
+def _has_gap(series: Floats, size: int, before: int, length: int) -> Mask:
+    """For the last `size` points: whether the points just `before` hold a gap of this `length`."""
+    found, first = np.empty((len(series), size), np.bool_), series.shape[1] - size
+    for row in range(len(series)):
+        run, last = 0, -before - 1
+        for time in range(first - before, series.shape[1]):
+            if time >= first:
+                found[row, time - first] = last - length + 1 >= time - before
+            run = run + 1 if np.isnan(series[row, time]) else 0
+            last = time if run >= length else last
+    return found
 
 
 @kernel
