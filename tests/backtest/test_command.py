@@ -3,6 +3,8 @@
 import re
 import subprocess
 import sys
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -121,7 +123,7 @@ def test_pages_per_week_gives_a_setting_that_keeps_to_it(run):
 
 def test_advice_admits_when_it_is_rough(run):
     assert "counts as 3.5 a week, which is too coarse" in run("--pages-per-week", "1")
-    assert "an estimate" in run("--pages-per-week", "4", "--min-deviation", "5")
+    assert "an estimate" in run("--pages-per-week", "4")
 
 
 def test_an_incident_across_the_fleet_is_one_page(data, run):
@@ -226,3 +228,15 @@ def test_the_input_is_never_overwritten(data, run):
 def test_too_little_data_does_not_pass_for_a_quiet_week(data):
     write_csv(data, {"a": traffic(1)[0, :20]})
     assert "no point could be scored" in backtest("--input", data, *QUICK, status=1)
+
+
+def test_a_pattern_that_moves_with_summer_time_is_followed_and_its_zone_suggested(tmp_path):
+    berlin = ZoneInfo("Europe/Berlin")
+    times = int(datetime(2026, 3, 12, tzinfo=berlin).timestamp()) + 300 * np.arange(22 * 288)
+    is_open = [9 <= datetime.fromtimestamp(time, berlin).hour < 17 for time in times]
+    values = np.where(is_open, 500, 100) * np.random.default_rng(0).normal(1, 0.02, len(times))
+    np.savetxt(path := tmp_path / "in.csv", np.c_[times, values], "%d", ",", header="time,x", comments="")
+    untold, told = (backtest("--input", path, *QUICK, *flags) for flags in ([], ["--timezone", berlin.key]))
+    assert "set timezone: Europe/Berlin" in " ".join(untold.split())
+    assert "set timezone" not in " ".join(told.split())
+    assert pages_sent(untold) == pages_sent(told) == 0

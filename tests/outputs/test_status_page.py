@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -105,3 +107,9 @@ def test_a_fleet_wide_incident_keeps_the_page_small_and_hides_no_other_watch(sit
 def test_a_watch_that_waits_for_its_refit_says_that_alarms_wait_too(site):
     site.show(WatchStatus(watch_named(), 0, state="training", is_refitting=True))
     assert "No new alarm is raised" in site.get("/").text
+
+
+def test_advice_on_a_watch_is_shown_beside_it(site, page):
+    site.show(scoring(watch_named(), replace(scored_of(pods(1), [0.5]), advice="Set timezone: <b>")))
+    page.goto(site.url)
+    assert rows(page, "watches")[1] == "Set timezone: <b>"
