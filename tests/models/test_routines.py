@@ -44,6 +44,12 @@ def test_a_job_that_fails_to_run_alarms_once(hours, length):
     assert skipped <= found[0] <= found[-1] < skipped + 3 * HOUR
 
 
+def test_several_daily_jobs_are_routine_in_their_first_week():
+    starts = (np.arange(0, len(TIME), DAY)[:, None] + [2 * HOUR, 9 * HOUR + 30, 14 * HOUR + 10]).ravel()
+    values = job(starts + np.random.default_rng(0).integers(0, 20, len(starts)), 2)
+    assert replay(values[None, :WEEK], 4 * DAY, detectors=SEASONAL, refit=DAY).score.max() < 1
+
+
 def test_a_job_on_workdays_is_not_missed_at_the_weekend():
     starts = np.arange(100, len(TIME), DAY)
     assert alarms(job(starts[starts % WEEK < 5 * DAY], 5)) == []

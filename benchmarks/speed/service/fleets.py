@@ -30,7 +30,7 @@ def large(scale: float = 1) -> Iterator[Row]:
             first_read = exporter.total(READ)
 
             exporter.wait_for_rest()
-            yield Row(f"Steady tick, {series:,} series", exporter.tick_cost(STEP), "CPU-s", target="0.5")
+            yield Row(f"Steady tick, {series:,} series", exporter.tick_cost(STEP, 2), "CPU-s", target="0.5")
             yield Row("The same: memory", exporter.memory(), "GB", target="1")
             yield _saving(exporter)
 
