@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from oddmeter_models.donut.network import Network
 
 CHUNK = 2048  # draws of z at a time, to stay in the CPU's cache
-MARGIN = 3.4  # above the baseline's, as either may raise an alarm
+MARGIN, PAPER_MARGIN = 2.4, 1.8
+SECOND_MARGIN = 3.4  # beside `seasonal`, as either may then raise an alarm
 
 
 class Donut(Detector):
@@ -34,7 +35,9 @@ class Donut(Detector):
     def __init__(self, recipe: Recipe, options: DonutOptions) -> None:
         super().__init__(recipe)
         self.options = options
-        self.channels = (Channel("forecast" if options.variant == "forecast" else "spike", MARGIN),)
+        margin = SECOND_MARGIN if any(each.type == "seasonal" for each in recipe.detectors) else MARGIN
+        forecasts = options.variant == "forecast"
+        self.channels = (Channel("forecast", margin) if forecasts else Channel("spike", PAPER_MARGIN),)
         self.lookback = options.window
         self.replay_steps = WEEK // recipe.step
         self._networks: dict[int, Network] = {}
