@@ -39,7 +39,7 @@ class Slicer:
         centres = window.level if options.variant == "forecast" else np.broadcast_to(centre[..., None], shape)
         # One layout, or a kernel would be compiled again in the middle of a tick.
         series, centres, scales = (
-            np.require(array, requirements="CW").reshape(shape[0] * shape[1], array.shape[2])
+            np.require(array, requirements=["C", "W"]).reshape(shape[0] * shape[1], array.shape[2])
             for array in (window.padded, centres, np.broadcast_to(scale, shape))
         )
         return cls(series, centres, scales, options)
