@@ -9,9 +9,9 @@ from types import ModuleType
 
 import numpy as np
 
-from oddmeter_models.block import Floats, Indices, Mask
+from oddmeter_models.base.block import Floats, Indices, Mask
+from oddmeter_models.base.robust import mean
 from oddmeter_models.options import JOINED_QUORUM
-from oddmeter_models.robust import mean
 
 SHARED = Path(__file__).parents[3] / "shared"
 SINGLE, JOINED = ("wsd", "kpi", "cloud", "short"), ("asd", "smd")

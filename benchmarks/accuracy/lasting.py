@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.accuracy import peers
 from benchmarks.accuracy.corpus import Corpus, arrays_of, judge
 from benchmarks.accuracy.ours import scores_of
-from oddmeter_models.block import Floats
+from oddmeter_models.base.block import Floats
 
 MOST_FALSE_PAGES = 0.5  # a week for each series
 THRESHOLDS = np.geomspace(0.2, 20, 41)

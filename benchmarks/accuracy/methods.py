@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks.accuracy import peers
 from benchmarks.accuracy.corpus import JOINED, SETS, SINGLE, Corpus
 from benchmarks.accuracy.ours import ONE_FIT, scores_of
-from oddmeter_models.block import Floats
+from oddmeter_models.base.block import Floats
 
 PAPER_STEPS, PAPER_SAMPLES = 2000, 32  # at 5,000 and 1,024 these rows would take longer than all the rest
 

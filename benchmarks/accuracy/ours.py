@@ -11,9 +11,9 @@ from oddmeter.backtest.replay import replay
 from oddmeter.config.load import build
 from oddmeter.config.schema import Watch
 from oddmeter.frame import Frame, key_of
-from oddmeter_models.block import Block
-from oddmeter_models.donut.detector import Donut
-from oddmeter_models.scores import Scores
+from oddmeter_models.base.block import Block
+from oddmeter_models.base.scores import Scores
+from oddmeter_models.detectors.donut.detector import Donut
 
 ONE_FIT = "365d"  # a `retrain` that never comes
 

@@ -11,10 +11,10 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.ensemble import IsolationForest
 
 from benchmarks.accuracy.corpus import Corpus
-from oddmeter_models import robust
-from oddmeter_models.block import Floats
-from oddmeter_models.clock import DAY
-from oddmeter_models.robust import mean, quantile
+from oddmeter_models.base import robust
+from oddmeter_models.base.block import Floats
+from oddmeter_models.base.clock import DAY
+from oddmeter_models.base.robust import mean, quantile
 
 FLOOR = 1e-9  # under every divisor, for features that were constant
 SHINGLE = 8

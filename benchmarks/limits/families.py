@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
 
-from oddmeter_models.block import Floats, Indices
+from oddmeter_models.base.block import Floats, Indices
 
 HOUR, DAY = 60, 1440
 HISTORY, SIZE = 14 * DAY, 28 * DAY

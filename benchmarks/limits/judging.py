@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.limits.families import DAY, HISTORY, HOUR, SIZE, Family
 from benchmarks.limits.methods import WITHIN
-from oddmeter_models.block import Mask
+from oddmeter_models.base.block import Mask
 
 
 @dataclass(frozen=True)

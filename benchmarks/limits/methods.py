@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d
 
 from benchmarks.limits.families import HISTORY, HOUR
-from oddmeter_models.block import Block, Floats, Mask
+from oddmeter_models.base.block import Block, Floats, Mask
 from oddmeter_models.limits.forecaster import Forecaster
 from oddmeter_models.limits.history import summarise
 

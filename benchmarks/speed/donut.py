@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from benchmarks.speed.measure import Row, cpu_seconds
-from oddmeter_models.block import Block
-from oddmeter_models.donut.network import Network
+from oddmeter_models.base.block import Block
+from oddmeter_models.detectors.donut.network import Network
 from oddmeter_models.fitting import fit
 from oddmeter_models.options import DonutOptions, Policy, Recipe
 from oddmeter_models.scorer import Scorer

@@ -13,12 +13,12 @@ import numpy as np
 from sklearn.covariance import EllipticEnvelope, LedoitWolf
 
 from benchmarks.speed.measure import Row, cpu_seconds
-from oddmeter_models.block import Block, Floats, Indices, Keys
+from oddmeter_models.base.block import Block, Floats, Indices, Keys
+from oddmeter_models.base.robust import quantile
+from oddmeter_models.detectors.gaussian.density import distances, fit_precision, standardise
+from oddmeter_models.detectors.gaussian.detector import LEVEL_RIDGE
 from oddmeter_models.fitting import fit
-from oddmeter_models.gaussian.density import distances, fit_precision, standardise
-from oddmeter_models.gaussian.detector import LEVEL_RIDGE
 from oddmeter_models.options import GaussianOptions, Policy, Recipe, default_detectors
-from oddmeter_models.robust import quantile
 from oddmeter_models.scorer import Scorer
 
 ENTITIES, FEATURES = 2000, 20

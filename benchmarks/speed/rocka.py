@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.speed.measure import Row, cpu_seconds
-from oddmeter_models.donut import rocka
+from oddmeter_models.detectors.donut import rocka
 
 STEP, DAY = 60, 1440
 BATCH, FLEET = 1000, 100_000

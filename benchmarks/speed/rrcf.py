@@ -13,10 +13,10 @@ import psutil
 import rrcf
 
 from benchmarks.speed.measure import Row, cpu_seconds
-from oddmeter_models.block import Block, Floats
+from oddmeter_models.base.block import Block, Floats
+from oddmeter_models.detectors.rrcf.forest import MEMORY
 from oddmeter_models.fitting import fit
 from oddmeter_models.options import Policy, Recipe, RrcfOptions
-from oddmeter_models.rrcf.forest import MEMORY
 from oddmeter_models.scorer import Scorer
 
 OPTIONS = RrcfOptions(trees=30, tree_size=256, shingle=8)

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from oddmeter.hashing import hash_data
-from oddmeter_models.block import Block, Keys, Mask
+from oddmeter_models.base.block import Block, Keys, Mask
 
 Labels = Mapping[str, str]
 

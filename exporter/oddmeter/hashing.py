@@ -3,7 +3,7 @@
 import msgspec
 import xxhash
 
-from oddmeter_models.block import Arrays
+from oddmeter_models.base.block import Arrays
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
 

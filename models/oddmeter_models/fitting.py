@@ -4,14 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddmeter_models import baseline, channels
-from oddmeter_models.block import Arrays, Block, History, Indices, Keys, zero_filled
-from oddmeter_models.clock import zones
-from oddmeter_models.detector import Detector
-from oddmeter_models.detectors import build_detectors, lookback
+from oddmeter_models.base.block import Arrays, Block, History, Indices, Keys, zero_filled
+from oddmeter_models.base.clock import zones
+from oddmeter_models.base.table import prefixed, repeated, under
+from oddmeter_models.base.window import Window
+from oddmeter_models.detectors import channels
+from oddmeter_models.detectors.contract import Detector
+from oddmeter_models.detectors.registry import build_detectors, lookback
+from oddmeter_models.detectors.seasonal import baseline
 from oddmeter_models.options import Recipe
-from oddmeter_models.table import prefixed, repeated, under
-from oddmeter_models.window import Window
 
 LEAST_POINTS = 180  # an entity with fewer stays young
 BATCH_POINTS = 500_000  # bounds the memory of a fit, and keeps its arrays in the CPU's cache

@@ -6,17 +6,18 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from oddmeter_models import baseline, channels, combination, handover
-from oddmeter_models.baseline import Baseline
-from oddmeter_models.block import Arrays, Block, Floats, Indices, Keys, zero_filled
-from oddmeter_models.combination import Verdict
-from oddmeter_models.compiled import kernel
+from oddmeter_models.base.block import Arrays, Block, Floats, Indices, Keys, zero_filled
+from oddmeter_models.base.compiled import kernel
+from oddmeter_models.base.scores import Scores
+from oddmeter_models.base.table import Table, prefixed, under
+from oddmeter_models.base.window import Window
 from oddmeter_models.constants import YOUNG_READINGS
-from oddmeter_models.detectors import build_detectors, lookback
+from oddmeter_models.detectors import channels, combination
+from oddmeter_models.detectors.combination import Verdict
+from oddmeter_models.detectors.registry import build_detectors, lookback
+from oddmeter_models.detectors.seasonal import baseline, handover
+from oddmeter_models.detectors.seasonal.baseline import Baseline
 from oddmeter_models.options import JOINED_QUORUM, VOLUME, Policy, Recipe, SeasonalOptions
-from oddmeter_models.scores import Scores
-from oddmeter_models.table import Table, prefixed, under
-from oddmeter_models.window import Window
 
 
 class Scorer:

@@ -9,7 +9,7 @@ from oddmeter.frame import key_of
 from oddmeter.incidents.episodes import EpisodeTracker
 from oddmeter.incidents.pager import Pager
 from oddmeter.pipeline.scored import Scored
-from oddmeter_models.scores import Scores
+from oddmeter_models.base.scores import Scores
 
 START = 1_772_409_600  # Monday 2026-03-02
 USUAL, BAND = 100.0, 20.0

@@ -9,8 +9,8 @@ from oddmeter.config.load import build, parse_config
 from oddmeter.config.schema import Prometheus
 from oddmeter.pipeline.pipeline import Pipeline
 from oddmeter.service.units import Unit
+from oddmeter_models.base.table import by_series, under
 from oddmeter_models.forecast import profile
-from oddmeter_models.table import by_series, under
 from tests.backtest.making import backtest, read_scores
 from tests.limits.test_calendar_days import ics
 from tests.pipeline.fleet import START, Fleet, watch_with

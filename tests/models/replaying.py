@@ -4,11 +4,11 @@ from dataclasses import fields
 
 import numpy as np
 
-from oddmeter_models.block import Block
+from oddmeter_models.base.block import Block
+from oddmeter_models.base.scores import Scores
 from oddmeter_models.fitting import fit
 from oddmeter_models.options import Policy, Recipe, default_detectors
 from oddmeter_models.scorer import Scorer
-from oddmeter_models.scores import Scores
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 MONDAY = 1_767_571_200

@@ -8,7 +8,7 @@ import pytest
 import torch
 from scipy import stats
 
-from oddmeter_models.donut.network import Network
+from oddmeter_models.detectors.donut.network import Network
 from oddmeter_models.fitting import fit
 from oddmeter_models.options import DonutOptions, Recipe, SeasonalOptions
 from oddmeter_models.scorer import Scorer

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from oddmeter_models.gaussian.density import distances, fit_precision, tamed, untamed
+from oddmeter_models.detectors.gaussian.density import distances, fit_precision, tamed, untamed
 
 FEATURES = 6
 ONLY = np.array([0])

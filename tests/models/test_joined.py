@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter1d
 
-from oddmeter_models.block import Block
+from oddmeter_models.base.block import Block
 from oddmeter_models.fitting import fit
 from oddmeter_models.options import GaussianOptions, Policy, Recipe, SeasonalOptions, default_detectors
 from oddmeter_models.scorer import Scorer

@@ -9,8 +9,8 @@ import pytest
 from pydantic import TypeAdapter
 from safetensors.numpy import load, save
 
-from oddmeter_models.block import Block
-from oddmeter_models.detectors import DETECTORS
+from oddmeter_models.base.block import Block
+from oddmeter_models.detectors.registry import DETECTORS
 from oddmeter_models.fitting import fit
 from oddmeter_models.options import DetectorOptions, Policy, Recipe, default_detectors
 from oddmeter_models.scorer import Scorer

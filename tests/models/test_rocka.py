@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from oddmeter_models.donut import rocka
+from oddmeter_models.detectors.donut import rocka
 
 STEP = 300
 DAY = 86400 // STEP

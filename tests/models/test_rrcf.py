@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from oddmeter_models.block import Block
+from oddmeter_models.base.block import Block
 from oddmeter_models.fitting import fit
 from oddmeter_models.options import Policy, Recipe, RrcfOptions
 from oddmeter_models.scorer import Scorer

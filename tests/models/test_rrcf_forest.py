@@ -5,9 +5,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from oddmeter_models.rrcf import forest as forests
-from oddmeter_models.rrcf.forest import EDGE, MEMORY, TREES_PER_SAMPLE, empty_forest
-from oddmeter_models.rrcf.tree import DIMENSION, LEFT_MASS, POSITION, Tree, forget_point, insert_point
+from oddmeter_models.detectors.rrcf import forest as forests
+from oddmeter_models.detectors.rrcf.forest import EDGE, MEMORY, TREES_PER_SAMPLE, empty_forest
+from oddmeter_models.detectors.rrcf.tree import (
+    DIMENSION,
+    LEFT_MASS,
+    POSITION,
+    Tree,
+    forget_point,
+    insert_point,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:pkg_resources")
 

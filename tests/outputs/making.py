@@ -11,7 +11,7 @@ from oddmeter.config.schema import Watch
 from oddmeter.frame import key_of
 from oddmeter.pipeline.scored import Scored
 from oddmeter.status import WatchStatus
-from oddmeter_models.scores import Scores
+from oddmeter_models.base.scores import Scores
 from tests.support.waiting import until
 
 HOSTILE = [

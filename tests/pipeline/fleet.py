@@ -6,7 +6,7 @@ from oddmeter.config.load import build
 from oddmeter.config.schema import Watch
 from oddmeter.frame import Frame, key_of
 from oddmeter.training.train import TrainingData, train, window_start
-from oddmeter_models.block import Block
+from oddmeter_models.base.block import Block
 
 START = 1_700_006_400  # a midnight
 HOUR, DAY = 3600, 86400

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binom
 
 from oddmeter.pipeline.pipeline import Pipeline
-from oddmeter_models.sampling import share_error
+from oddmeter_models.evidence.sampling import share_error
 from tests.pipeline.fleet import Fleet, watch_with
 
 DAY, SIZE, FIT = 1440, 5 * 1440, 4 * 1440

@@ -17,8 +17,8 @@ from oddmeter.service.runner.publisher import Publisher
 from oddmeter.service.trainer import jobs
 from oddmeter.service.trainer.jobs import FitResult
 from oddmeter.storage.files import FORMAT
+from oddmeter_models.base.table import under
 from oddmeter_models.options import DonutOptions, SeasonalOptions
-from oddmeter_models.table import under
 from tests.service.format1 import make, make_week
 from tests.service.format1.make_week import (
     ANNOTATED,

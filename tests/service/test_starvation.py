@@ -15,7 +15,7 @@ from oddmeter.service.shared import WORKERS
 from oddmeter.service.trainer import progress, trainer
 from oddmeter.service.units import Shard
 from oddmeter.storage.directory import Directory
-from oddmeter_models.block import Block
+from oddmeter_models.base.block import Block
 from tests.service import live
 from tests.support import faults
 from tests.support.waiting import until

@@ -17,7 +17,7 @@ from oddmeter.service.units import Shard, Unit
 from oddmeter.training.archive import Archive
 from oddmeter.training.chunk import Chunk, pack_points
 from oddmeter.training.train import TrainingData, window_start
-from oddmeter_models.block import Block, locate
+from oddmeter_models.base.block import Block, locate
 from tests.pipeline.fleet import DAY, Fleet, steady, watch_with
 from tests.service.format1.make import HERE
 

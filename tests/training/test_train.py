@@ -5,7 +5,7 @@ import pytest
 
 from oddmeter.config.schema import Incident
 from oddmeter.training.train import TrainingData, train
-from oddmeter_models.block import locate
+from oddmeter_models.base.block import locate
 from tests.pipeline.fleet import Fleet, steady, watch_with
 
 

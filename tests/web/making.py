@@ -10,7 +10,7 @@ from oddmeter.config.schema import Alerting
 from oddmeter.frame import Frame
 from oddmeter.incidents.episodes import EpisodeTracker
 from oddmeter.web.site import Site
-from oddmeter_models.block import Block
+from oddmeter_models.base.block import Block
 
 
 def result_of(*fleets, calls=(), changes=(), **alerting):

@@ -7,7 +7,7 @@ from pathlib import Path
 from oddmeter.config.schema import Prometheus, Watch
 from oddmeter.frame import Frame
 from oddmeter.wording import rough_duration
-from oddmeter_models.block import Block
+from oddmeter_models.base.block import Block
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
 

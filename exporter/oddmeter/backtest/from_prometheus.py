@@ -17,7 +17,7 @@ from oddmeter.sources.errors import BadQuery, despite_timeouts
 from oddmeter.sources.gaps import scrape_gaps
 from oddmeter.sources.prometheus import PrometheusSource
 from oddmeter.training.train import window_start
-from oddmeter_models.block import Block, Floats, Keys
+from oddmeter_models.base.block import Block, Floats, Keys
 
 PROBES = 8  # instants at which the series are counted: more finds more of the short-lived ones
 READ_POINTS = 4_000_000  # in one read: fewer queries against less memory

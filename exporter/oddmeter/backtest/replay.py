@@ -17,9 +17,9 @@ from oddmeter.sources.recording import Recording
 from oddmeter.training.rehearsal import rehearse
 from oddmeter.training.schedule import next_fit
 from oddmeter.training.train import TrainingData, train, window_start
-from oddmeter_models.block import Floats, locate
+from oddmeter_models.base.block import Floats, locate
+from oddmeter_models.base.scores import Scores
 from oddmeter_models.limits.outlook import Outlook
-from oddmeter_models.scores import Scores
 
 
 class Witness:

@@ -13,7 +13,7 @@ from oddmeter.incidents.pager import Pager
 from oddmeter.incidents.records import Change, Episode, Incident, Notice
 from oddmeter.names import WATCH
 from oddmeter.pipeline.scored import Scored
-from oddmeter_models.clock import WEEK
+from oddmeter_models.base.clock import WEEK
 
 
 @dataclass(frozen=True)

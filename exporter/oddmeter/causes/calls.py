@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from oddmeter_models.block import Indices
+from oddmeter_models.base.block import Indices
 
 
 class CallGraph:

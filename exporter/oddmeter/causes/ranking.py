@@ -17,7 +17,7 @@ from oddmeter.causes.calls import CallGraph
 from oddmeter.causes.reasons import reason
 from oddmeter.causes.subjects import subject_of
 from oddmeter.frame import Labels
-from oddmeter_models.block import Floats, Indices
+from oddmeter_models.base.block import Floats, Indices
 
 MOST_SCORE = 100.0
 MOST_FACTOR = 100.0  # a fall to nothing counts as one by this factor

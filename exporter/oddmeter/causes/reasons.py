@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from oddmeter.wording import rough_duration
-from oddmeter_models.block import Indices
+from oddmeter_models.base.block import Indices
 
 NAMES_SHOWN = 3
 

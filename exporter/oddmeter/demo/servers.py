@@ -23,7 +23,7 @@ from oddmeter.http import HttpError, Session
 from oddmeter.sinks import wire
 from oddmeter_dashboards.links import Links
 from oddmeter_dashboards.rules import documents, groups
-from oddmeter_models.block import Floats
+from oddmeter_models.base.block import Floats
 
 _STOP_SECONDS = 15
 # One long block, since the usual two-hour ones refuse samples from the past.

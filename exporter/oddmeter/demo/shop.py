@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from oddmeter_models.block import Floats
+from oddmeter_models.base.block import Floats
 
 STEP = 5  # seconds
 HISTORY = 14 * 86400

@@ -12,7 +12,7 @@ from oddmeter.frame import Labels
 from oddmeter.promql import add_matcher, match_any, quote
 from oddmeter.sources.client import Client
 from oddmeter.sources.reply import decode_labels, on_grid
-from oddmeter_models.clock import DAY
+from oddmeter_models.base.clock import DAY
 from oddmeter_models.options import Options
 
 AGES = tuple(60 * minutes for minutes in (0, 10, 30, 60, 180, 360, 720, 1080, 1430))  # tried in turn

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddmeter.causes.ranking import MOST_SCORE, size_of
-from oddmeter_models.block import Floats, Indices, Mask
+from oddmeter_models.base.block import Floats, Indices, Mask
 
 HISTORY = 240  # steps before the moment: a truer normal range against a longer read
 SHORTEST_HISTORY = 3600  # seconds

@@ -23,7 +23,7 @@ from oddmeter.explain.silence import has_stopped, silences
 from oddmeter.frame import Labels
 from oddmeter.promql import format_series
 from oddmeter.wording import utc_time
-from oddmeter_models.block import Floats
+from oddmeter_models.base.block import Floats
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from oddmeter.sources.client import Client
 from oddmeter.sources.errors import NotOffered, Refused, TooExpensive
 from oddmeter.sources.prometheus import PrometheusSource
 from oddmeter.sources.ranges import RangeReader
-from oddmeter_models.block import zero_filled
+from oddmeter_models.base.block import zero_filled
 
 QUANTILE = "0.95"  # of each histogram, beside its mean
 

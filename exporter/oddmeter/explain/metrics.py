@@ -14,7 +14,7 @@ from oddmeter.explain.explanation import Readings, joined
 from oddmeter.frame import Labels
 from oddmeter.promql import quote
 from oddmeter.quantities import unit_of
-from oddmeter_models.block import Floats, Mask
+from oddmeter_models.base.block import Floats, Mask
 
 RATE_STEPS = 3  # so that a single event, such as a restart, lasts as long as the shortest change
 MOST_RESETS = 0.1  # of its steps; a series that falls more often is no counter, whatever its name

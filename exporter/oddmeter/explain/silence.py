@@ -8,7 +8,7 @@ import numpy as np
 from oddmeter.causes.ranking import name_of
 from oddmeter.explain.changes import FEWEST_POINTS
 from oddmeter.frame import Labels
-from oddmeter_models.block import Floats, Mask
+from oddmeter_models.base.block import Floats, Mask
 
 FEWEST_MISSED = 3  # points; fewer may only be late
 

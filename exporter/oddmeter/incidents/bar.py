@@ -13,7 +13,7 @@ from oddmeter.incidents.gravity import LARGEST_SIZE, MEMORY, Scales, is_symptom
 from oddmeter.incidents.grouping import Group, Grouper
 from oddmeter.incidents.ledger import Ledger
 from oddmeter.incidents.records import Episode
-from oddmeter_models.clock import DAY, WEEK
+from oddmeter_models.base.clock import DAY, WEEK
 
 SPELL, SLACK = 3 * DAY, 1.5  # so many times the wanted rate, over so short a time, raise the bar too
 FEWEST_IN_A_SPELL = 10  # fewer incidents than this are bad luck, at any rate

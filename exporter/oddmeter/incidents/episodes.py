@@ -15,7 +15,7 @@ from oddmeter.incidents.gravity import LARGEST_FACTOR, LARGEST_SIZE, has_collaps
 from oddmeter.incidents.records import Episode
 from oddmeter.incidents.timing import Timing
 from oddmeter.pipeline.scored import Scored
-from oddmeter_models.block import Keys, Mask, locate
+from oddmeter_models.base.block import Keys, Mask, locate
 from oddmeter_models.limits.outlook import Outlook
 
 LOOK_BACK = 30  # steps before a first alarm, in which its onset is looked for

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from oddmeter.causes.subjects import subject_of
 from oddmeter.config.schema import Alert
 from oddmeter.incidents.records import Episode, Route
-from oddmeter_models.clock import WEEK
+from oddmeter_models.base.clock import WEEK
 
 NOISE = 2.0  # thresholds, that are added to the level by which a shift is divided
 COLLAPSE_NOISE = 0.2  # the same where little is left, since a fall cannot go far beyond a threshold

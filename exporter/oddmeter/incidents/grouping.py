@@ -20,7 +20,7 @@ from oddmeter.config.schema import Alert
 from oddmeter.hashing import hash_data
 from oddmeter.incidents.gravity import Thing, is_symptom, suddenness, thing_of
 from oddmeter.incidents.records import Episode, EpisodeId, Incident
-from oddmeter_models.clock import DAY
+from oddmeter_models.base.clock import DAY
 
 TOGETHER, MOST_TOGETHER_STEPS = 600, 30  # seconds, and steps, between the onsets of one incident
 CROWD = 3  # the fewest things that can be too many

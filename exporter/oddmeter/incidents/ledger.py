@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from oddmeter.incidents.records import Change, Episode, EpisodeId, Incident
-from oddmeter_models.clock import DAY
+from oddmeter_models.base.clock import DAY
 
 KEEP = 30 * DAY
 MOST_EPISODES = 200_000  # at about 1 KB each in memory

@@ -15,7 +15,7 @@ from oddmeter.incidents.records import Change, Episode, Notice, Suspicion
 from oddmeter.promql import format_series
 from oddmeter.quantities import format_quantity, unit_of
 from oddmeter.wording import counted, format_number, local_time, printable, rough_duration, shortened
-from oddmeter_models.clock import DAY
+from oddmeter_models.base.clock import DAY
 
 SYMPTOMS, EVIDENCE, SUSPECTS = 6, 3, 3  # lines; a phone shows no more
 STANDS_OUT = 1.25  # times the blame of the next, for a suspect to be in the summary

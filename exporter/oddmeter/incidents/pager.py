@@ -17,7 +17,7 @@ from oddmeter.incidents.ledger import MOST_EPISODES, Ledger, Rehearsal
 from oddmeter.incidents.notice import Writer
 from oddmeter.incidents.records import Episode, Incident, Notice, Page, Route
 from oddmeter.incidents.timing import Timing
-from oddmeter_models.clock import DAY
+from oddmeter_models.base.clock import DAY
 
 GRAVER = 2.0  # times what a page stood for, pages again
 LEAST_GRAVER = math.log(2)  # but only if that adds as much as a doubling

@@ -1,10 +1,10 @@
 """A watch's forecast of its limit, which has no fit of its own and so goes on from one model to the next."""
 
 from oddmeter.config.limit import LIMIT, Limit
-from oddmeter_models.block import Arrays, Block, Keys
+from oddmeter_models.base.block import Arrays, Block, Keys
+from oddmeter_models.base.table import under
 from oddmeter_models.limits.forecaster import Forecaster
 from oddmeter_models.limits.outlook import Outlook
-from oddmeter_models.table import under
 
 
 def past_of(limit: Limit) -> str:

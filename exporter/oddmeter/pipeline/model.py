@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from oddmeter_models.block import Arrays
+from oddmeter_models.base.block import Arrays
 from oddmeter_models.fitting import other_clock
 
 

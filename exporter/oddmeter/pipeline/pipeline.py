@@ -11,7 +11,7 @@ from oddmeter.pipeline.lookout import Lookout
 from oddmeter.pipeline.model import Model, Span
 from oddmeter.pipeline.roster import Roster, Times, earliest, first_times
 from oddmeter.pipeline.scored import Scored
-from oddmeter_models.block import Arrays, Block, Keys, locate
+from oddmeter_models.base.block import Arrays, Block, Keys, locate
 from oddmeter_models.options import Policy
 from oddmeter_models.peers.scorer import PeerScorer
 from oddmeter_models.scorer import Scorer

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from oddmeter.frame import Frame, Labels
 from oddmeter.packing import pack, unpack
-from oddmeter_models.block import Arrays, Block, Keys, Mask, locate
+from oddmeter_models.base.block import Arrays, Block, Keys, Mask, locate
 
 Times = NDArray[np.int64]
 NEVER = np.iinfo(np.int64).max

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddmeter.frame import Labels
-from oddmeter_models.block import Indices, Keys, Mask
+from oddmeter_models.base.block import Indices, Keys, Mask
+from oddmeter_models.base.scores import Scores
 from oddmeter_models.limits.outlook import Outlook
-from oddmeter_models.scores import Scores
 
 PER_FEATURE = ("value", "expected", "lower", "upper", "contribution")  # the fields of Scores
 

@@ -10,7 +10,7 @@ from oddmeter.sinks import wire
 from oddmeter.sinks.samples import Samples
 from oddmeter.sinks.series_stream import Batch
 from oddmeter.status import AlertSample
-from oddmeter_models.block import Mask
+from oddmeter_models.base.block import Mask
 
 
 class _Encoded(Batch):

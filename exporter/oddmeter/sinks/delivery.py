@@ -20,7 +20,7 @@ from oddmeter.http import HttpError, Session
 from oddmeter.sinks import wire
 from oddmeter.sinks.series_stream import Batch
 from oddmeter.sinks.sieve import Sieve
-from oddmeter_models.block import Floats, Indices
+from oddmeter_models.base.block import Floats, Indices
 
 log = logging.getLogger(__name__)
 

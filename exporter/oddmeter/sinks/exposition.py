@@ -15,7 +15,7 @@ from oddmeter.frame import Labels
 from oddmeter.sinks.labels import EncodedLabels, Pieces
 from oddmeter.sinks.samples import Kind, Samples, samples_at
 from oddmeter.status import WatchStatus
-from oddmeter_models.block import Floats
+from oddmeter_models.base.block import Floats
 
 _LINES_PER_CHUNK = 10_000  # fewer calls against more memory, and a longer hold on the interpreter
 

@@ -10,7 +10,7 @@ from oddmeter import names
 from oddmeter.frame import Labels
 from oddmeter.pipeline.scored import Scored
 from oddmeter.promql import underscored
-from oddmeter_models.block import Keys, locate
+from oddmeter_models.base.block import Keys, locate
 
 Pieces = NDArray[np.object_]  # of bytes
 

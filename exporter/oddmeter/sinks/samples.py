@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from oddmeter import names
 from oddmeter.config.schema import Watch
 from oddmeter.pipeline.scored import Scored
-from oddmeter_models.block import Floats, Mask
+from oddmeter_models.base.block import Floats, Mask
 
 Positions = NDArray[np.int32]
 

@@ -14,7 +14,7 @@ from oddmeter.pipeline.scored import Scored
 from oddmeter.sinks import wire
 from oddmeter.sinks.labels import EncodedLabels, Pieces
 from oddmeter.sinks.samples import Kind, Samples, samples_at
-from oddmeter_models.block import Keys, Mask, locate
+from oddmeter_models.base.block import Keys, Mask, locate
 
 # The labels that a kind can add. Labels go out sorted, so an entity's own are cut where these belong.
 _SLOTS = sorted(["__name__", names.DETECTOR, names.FEATURE, names.SHAPE])

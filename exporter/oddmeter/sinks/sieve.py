@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from oddmeter_models.block import Indices
+from oddmeter_models.base.block import Indices
 
 PROBES = 30  # samples refused alone, and none taken, after which the rest of a request is not tried
 RECHECKS = 8  # of series known to be bad: requests at each step, against how soon one is seen to recover

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddmeter.frame import Labels
-from oddmeter_models.block import Floats, Mask
+from oddmeter_models.base.block import Floats, Mask
 
 HEADERS = {
     "Content-Encoding": "snappy",

@@ -12,7 +12,7 @@ from oddmeter.frame import Frame
 from oddmeter.sizing import memory
 from oddmeter.sources.client import Client
 from oddmeter.sources.prometheus import PrometheusSource
-from oddmeter_models.block import locate
+from oddmeter_models.base.block import locate
 
 _RECENT_PROBES = 8  # spread over `forget_after`, to meet series that come and go
 # As shares of `history`. Wherever the data begins, the probes on both sides lie within a third of it.

@@ -13,7 +13,7 @@ from oddmeter.frame import Frame, Labels
 from oddmeter.promql import fill_intervals, fill_partition
 from oddmeter.sources.client import Client
 from oddmeter.sources.ranges import RangeReader
-from oddmeter_models.block import Floats, Indices
+from oddmeter_models.base.block import Floats, Indices
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from oddmeter.sources.client import Client
 from oddmeter.sources.errors import TooSlow
 from oddmeter.sources.heartbeat import SLOT, Heartbeat, Missed, Server
 from oddmeter.sources.lookback import LOOKBACK, Window
-from oddmeter_models.block import Mask
+from oddmeter_models.base.block import Mask
 
 LONGEST_GAP = 86400  # seconds after which a silent server is taken to be retired
 LONGEST_SHARED_GAP = 3600  # the same while others go on scraping, for series that name no server

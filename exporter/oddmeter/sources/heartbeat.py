@@ -16,7 +16,7 @@ from oddmeter.sources.errors import Unavailable
 from oddmeter.sources.lookback import LOOKBACK
 from oddmeter.sources.ranges import RangeReader
 from oddmeter.sources.reply import decode_labels, samples
-from oddmeter_models.block import Mask
+from oddmeter_models.base.block import Mask
 
 SLOT = 5  # seconds: the shortest gaps that are seen, against the size of a reply
 _JITTER = 1  # seconds by which a scrape may be late

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from oddmeter.frame import Labels, key_of
-from oddmeter_models.block import Keys
+from oddmeter_models.base.block import Keys
 
 Name = TypeVar("Name", bound=Hashable)
 

@@ -11,7 +11,7 @@ from oddmeter.sources.errors import BadQuery
 from oddmeter.sources.identities import Identities
 from oddmeter.sources.merging import union
 from oddmeter.wording import utc_time
-from oddmeter_models.block import Block, Floats, Indices, Keys, Mask
+from oddmeter_models.base.block import Block, Floats, Indices, Keys, Mask
 
 _CLASHES_SHOWN = 3
 

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from oddmeter.frame import Frame, Labels
-from oddmeter_models.block import Block, Indices, Keys
+from oddmeter_models.base.block import Block, Indices, Keys
 
 
 def union(

@@ -12,7 +12,7 @@ from oddmeter.sources.errors import BadQuery, Crowded, Refused, TooExpensive, To
 from oddmeter.sources.identities import Identities
 from oddmeter.sources.merging import stitch
 from oddmeter.sources.reply import Series, decode_labels, on_grid
-from oddmeter_models.block import Block, Floats, Keys
+from oddmeter_models.base.block import Block, Floats, Keys
 
 MAX_POINTS = 11_000  # Prometheus's limit for one series in one reply
 SLICE_SAMPLES = 2_000_000  # about 60 MB of JSON: fewer queries against less memory on both sides

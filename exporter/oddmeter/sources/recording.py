@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddmeter.frame import Frame
-from oddmeter_models.block import Block
+from oddmeter_models.base.block import Block
 
 
 @dataclass(frozen=True)

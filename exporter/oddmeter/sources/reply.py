@@ -9,7 +9,7 @@ import numpy as np
 
 from oddmeter.promql import METADATA_LABELS, format_series
 from oddmeter.sources.errors import BadQuery
-from oddmeter_models.block import Floats, Indices
+from oddmeter_models.base.block import Floats, Indices
 
 _BATCH_BYTES = 2**18  # decoded at once: fewer calls against staying in the CPU's cache
 _EXAMINED_BYTES = 2**20  # of a failure

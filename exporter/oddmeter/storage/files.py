@@ -14,7 +14,7 @@ from safetensors.numpy import save_file
 from oddmeter.errors import OddmeterError
 from oddmeter.hashing import checksum
 from oddmeter.storage.migrations import STEPS
-from oddmeter_models.block import Arrays
+from oddmeter_models.base.block import Arrays
 
 FORMAT = 1 + len(STEPS)
 

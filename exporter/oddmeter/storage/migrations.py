@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oddmeter_models.block import Arrays
+from oddmeter_models.base.block import Arrays
 
 Groups = dict[str, Arrays]
 

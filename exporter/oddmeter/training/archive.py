@@ -17,7 +17,7 @@ from oddmeter.storage import files
 from oddmeter.storage.files import Groups
 from oddmeter.training.chunk import Chunk, pack_points
 from oddmeter.training.train import TrainingData, candidates, window_start
-from oddmeter_models.block import Block, Indices, Keys, locate
+from oddmeter_models.base.block import Block, Indices, Keys, locate
 
 CHUNK_POINTS = 8_000_000  # fetched and held at once: fewer files against less memory
 MOST_POINTS = 2 * CHUNK_POINTS  # for the source to allow, when there are more entities than were expected

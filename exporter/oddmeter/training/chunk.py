@@ -26,7 +26,7 @@ from oddmeter.packing import pack, unpack
 from oddmeter.pipeline.roster import Roster
 from oddmeter.storage import files
 from oddmeter.storage.files import Groups, StorageError
-from oddmeter_models.block import Arrays, Block, Floats, Indices, Keys
+from oddmeter_models.base.block import Arrays, Block, Floats, Indices, Keys
 
 
 def pack_points(block: Block) -> Arrays:

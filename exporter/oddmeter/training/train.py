@@ -12,11 +12,11 @@ from oddmeter.pipeline.lookout import past_of
 from oddmeter.pipeline.model import Model, Span
 from oddmeter.pipeline.roster import Roster, Times, earliest
 from oddmeter.training.schedule import most_seen_by
-from oddmeter_models.block import Arrays, Block, History, Indices, Keys, locate
+from oddmeter_models.base.block import Arrays, Block, History, Indices, Keys, locate
+from oddmeter_models.base.table import prefixed
 from oddmeter_models.fitting import BATCH_POINTS, LEAST_POINTS, fit
 from oddmeter_models.limits.history import summarise
 from oddmeter_models.peers import fitting as peers
-from oddmeter_models.table import prefixed
 
 
 def window_start(watch: Watch, until: int) -> int:

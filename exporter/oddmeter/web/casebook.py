@@ -12,7 +12,7 @@ from oddmeter.incidents.records import Episode, EpisodeId, Incident
 from oddmeter.incidents.timing import Timing
 from oddmeter.web.record import Past, SeriesId
 from oddmeter.wording import format_number
-from oddmeter_models.block import Indices, Keys
+from oddmeter_models.base.block import Indices, Keys
 
 
 class Case(NamedTuple):

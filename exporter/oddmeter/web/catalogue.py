@@ -12,7 +12,7 @@ from oddmeter.frame import Labels
 from oddmeter.names import SHAPE, WATCH
 from oddmeter.web.record import BadRequest, SeriesId
 from oddmeter.web.shapes import Entry, Found, SeriesRow
-from oddmeter_models.block import Floats, Indices, Keys
+from oddmeter_models.base.block import Floats, Indices, Keys
 
 PEERS = 5  # more lines than this cannot be told apart
 MOST_TERMS = 50  # each is a pass over every label

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from oddmeter.web.shapes import Feature, Points
-from oddmeter_models.block import Floats
+from oddmeter_models.base.block import Floats
 
 LEVELS_IN_NOISE = 8  # at least; fewer would show as steps
 LEVELS_IN_BAND = 50

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from oddmeter_models.block import Floats
+from oddmeter_models.base.block import Floats
 
 Labels = dict[str, str]
 

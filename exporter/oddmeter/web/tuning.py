@@ -18,7 +18,7 @@ from oddmeter.web.casebook import Casebook
 from oddmeter.web.record import BadRequest, NotFound, SeriesId
 from oddmeter.web.settings import settings_for
 from oddmeter.wording import counted, format_number, rough_duration
-from oddmeter_models.clock import DAY, WEEK
+from oddmeter_models.base.clock import DAY, WEEK
 
 RATES = (1, 3, 5, 10, 20, 50)  # pages a week
 LISTED = 50  # incidents of each kind

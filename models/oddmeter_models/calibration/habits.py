@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from oddmeter_models.block import Floats, Indices, Mask
+from oddmeter_models.base.block import Floats, Indices, Mask
+from oddmeter_models.base.clock import HOUR, WEEK, Clocks
+from oddmeter_models.base.compiled import kernel
+from oddmeter_models.base.robust import median, peaks
 from oddmeter_models.calibration.peaks import HOURS, cycles, hourly_peaks, repeated, whole_weeks
-from oddmeter_models.clock import HOUR, WEEK, Clocks
-from oddmeter_models.compiled import kernel
 from oddmeter_models.constants import MOST, POINT_MARGIN, ROOM, SLOT
-from oddmeter_models.robust import median, peaks
 
 
 def weekly_jobs(jumps: Floats, clocks: Clocks, zones: Indices) -> Mask:

@@ -6,10 +6,10 @@ Hours are on each series' clock, counted from a Monday at midnight, and make up 
 import numpy as np
 from numpy.typing import NDArray
 
-from oddmeter_models.block import Floats, Indices
-from oddmeter_models.clock import HOUR, WEEK
-from oddmeter_models.compiled import kernel, uncounted
-from oddmeter_models.robust import known
+from oddmeter_models.base.block import Floats, Indices
+from oddmeter_models.base.clock import HOUR, WEEK
+from oddmeter_models.base.compiled import kernel, uncounted
+from oddmeter_models.base.robust import known
 
 HOURS = WEEK // HOUR
 DOWN, UP = range(2)

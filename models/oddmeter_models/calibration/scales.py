@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddmeter_models.block import Floats, Mask
+from oddmeter_models.base.block import Floats, Mask
 from oddmeter_models.calibration import tail
 from oddmeter_models.calibration.peaks import DOWN, HOURS, cycles, repeated
 from oddmeter_models.constants import (

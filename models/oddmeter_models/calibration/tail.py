@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddmeter_models.block import Floats, Mask
+from oddmeter_models.base.block import Floats, Mask
+from oddmeter_models.base.clock import HOUR
+from oddmeter_models.base.compiled import uncounted
+from oddmeter_models.base.robust import known, median, peaks, quantile, quantiles, ratio
 from oddmeter_models.calibration.peaks import HOURS, cycles, repeated
-from oddmeter_models.clock import HOUR
-from oddmeter_models.compiled import uncounted
 from oddmeter_models.constants import (
     MOST,
     PEAK_STEPS,
@@ -16,7 +17,6 @@ from oddmeter_models.constants import (
     ROUTINE,
     YOUNG_READINGS,
 )
-from oddmeter_models.robust import known, median, peaks, quantile, quantiles, ratio
 
 
 class Tail(NamedTuple):

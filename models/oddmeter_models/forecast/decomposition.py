@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from oddmeter_models.block import Floats, Indices, Mask
-from oddmeter_models.clock import DAY, HOUR
-from oddmeter_models.compiled import kernel
+from oddmeter_models.base.block import Floats, Indices, Mask
+from oddmeter_models.base.clock import DAY, HOUR
+from oddmeter_models.base.compiled import kernel
+from oddmeter_models.base.robust import insert, known, mean, median, middle, quantiles, rolling_median
 from oddmeter_models.constants import MOST, RARE, RECENT_DAYS, REPEATS, STEADY, WEEKEND_GAIN
-from oddmeter_models.robust import insert, known, mean, median, middle, quantiles, rolling_median
 
 LEVEL_DAYS = 7  # the fewest of which a median ignores a weekend and a holiday
 NO_WEEKEND = -1

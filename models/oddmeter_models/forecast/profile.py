@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oddmeter_models import clock
-from oddmeter_models.block import Arrays, Floats, Indices, Mask
-from oddmeter_models.clock import DAY, WEEK, Clocks
-from oddmeter_models.compiled import kernel, uncounted
+from oddmeter_models.base import clock
+from oddmeter_models.base.block import Arrays, Floats, Indices, Mask
+from oddmeter_models.base.clock import DAY, WEEK, Clocks
+from oddmeter_models.base.compiled import kernel, uncounted
+from oddmeter_models.base.robust import insert, middle, noise, quantiles
 from oddmeter_models.constants import CLOCK_GAIN, EDGE, LOG_OFFSET, MOST, SLOT
 from oddmeter_models.forecast.decomposition import KINDS, NO_WEEKEND, Decomposition, decompose, rises_steadily
 from oddmeter_models.forecast.transform import Transform
-from oddmeter_models.robust import insert, middle, noise, quantiles
 
 CLOCK_DOUBT = 3 * DAY  # clocks change on a Sunday, and a fit needs two workdays to tell who followed
 

@@ -7,10 +7,10 @@ Arrays have a row for each series.
 import numpy as np
 from numpy.typing import NDArray
 
-from oddmeter_models.block import Arrays, Floats, Indices, Mask
-from oddmeter_models.compiled import kernel
+from oddmeter_models.base.block import Arrays, Floats, Indices, Mask
+from oddmeter_models.base.compiled import kernel
+from oddmeter_models.base.robust import median, quantile
 from oddmeter_models.constants import FALL, LANDING, MOST, RARE, REPEATS, SHORT_PERIOD
-from oddmeter_models.robust import median, quantile
 
 SAMPLE = 2000  # steps, that are enough to show the usual one
 

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oddmeter_models.block import Arrays, Floats, Indices, Mask
-from oddmeter_models.clock import DAY, HOUR
-from oddmeter_models.compiled import kernel
+from oddmeter_models.base.block import Arrays, Floats, Indices, Mask
+from oddmeter_models.base.clock import DAY, HOUR
+from oddmeter_models.base.compiled import kernel
+from oddmeter_models.base.robust import median, peaks
+from oddmeter_models.base.table import blank_record, records
 from oddmeter_models.constants import (
     CHANCE,
     LEAST_JITTER,
@@ -22,8 +24,6 @@ from oddmeter_models.constants import (
     ROOM,
     SHORT_PERIOD,
 )
-from oddmeter_models.robust import median, peaks
-from oddmeter_models.table import blank_record, records
 
 LEAST_BURSTS = REPEATS + 1  # to show that many gaps
 BURST, SILENCE = 1 / 2, 1 / 4  # of the usual size; between them, a burst has neither come nor failed to

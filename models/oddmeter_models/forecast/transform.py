@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddmeter_models.block import Floats, Indices, Mask
-from oddmeter_models.compiled import kernel, uncounted
+from oddmeter_models.base.block import Floats, Indices, Mask
+from oddmeter_models.base.compiled import kernel, uncounted
 
 FARTHEST = 1e150  # far from overflow even when squared
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddmeter_models.block import Floats
-from oddmeter_models.clock import HOUR
-from oddmeter_models.compiled import uncounted
+from oddmeter_models.base.block import Floats
+from oddmeter_models.base.clock import HOUR
+from oddmeter_models.base.compiled import uncounted
 from oddmeter_models.limits import habits
 from oddmeter_models.limits.constants import (
     AGE_REACH,

@@ -6,8 +6,8 @@ soon after a clean-up or a rise of the limit, and later if the series only level
 
 import numpy as np
 
-from oddmeter_models.clock import DAY, HOUR
-from oddmeter_models.compiled import uncounted
+from oddmeter_models.base.clock import DAY, HOUR
+from oddmeter_models.base.compiled import uncounted
 from oddmeter_models.limits.constants import CALM, CLOSE, CONFIRM, LEEWAY, RELEASE, WAIT
 from oddmeter_models.limits.state import Course
 

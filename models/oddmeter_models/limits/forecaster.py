@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddmeter_models.block import Arrays, Block, Floats, Indices, Keys, Mask
-from oddmeter_models.clock import HOUR
-from oddmeter_models.compiled import kernel, uncounted
+from oddmeter_models.base.block import Arrays, Block, Floats, Indices, Keys, Mask
+from oddmeter_models.base.clock import HOUR
+from oddmeter_models.base.compiled import kernel, uncounted
+from oddmeter_models.base.table import Table
 from oddmeter_models.limits import climbs, danger, habits, history
 from oddmeter_models.limits.constants import BLOCKS, CONFIRM, HOURS
 from oddmeter_models.limits.outlook import Outlook
 from oddmeter_models.limits.state import SIGNS, Course, Side, State, blank, block_seconds, note, state_of
-from oddmeter_models.table import Table
 
 
 class _Settings(NamedTuple):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from oddmeter_models.block import Floats
-from oddmeter_models.clock import HOUR
-from oddmeter_models.compiled import uncounted
+from oddmeter_models.base.block import Floats
+from oddmeter_models.base.clock import HOUR
+from oddmeter_models.base.compiled import uncounted
+from oddmeter_models.base.robust import insert, middle
 from oddmeter_models.limits.constants import BROKEN, FEWEST_DAYS, HOURS, MOST_DAYS, PROFILE_GAIN
 from oddmeter_models.limits.state import Course, Peaks
-from oddmeter_models.robust import insert, middle
 
 
 @uncounted

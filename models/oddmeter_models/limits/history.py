@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from oddmeter_models.block import Arrays, Block, Floats, Indices
-from oddmeter_models.clock import HOUR
-from oddmeter_models.compiled import kernel, uncounted
+from oddmeter_models.base.block import Arrays, Block, Floats, Indices
+from oddmeter_models.base.clock import HOUR
+from oddmeter_models.base.compiled import kernel, uncounted
+from oddmeter_models.base.table import repeated
 from oddmeter_models.limits.constants import BLOCKS, HOURS
 from oddmeter_models.limits.state import SIGNS, Peaks, Side, State, blank, block_seconds, state_of
-from oddmeter_models.table import repeated
 
 
 def summarise(block: Block, side: Side) -> Arrays:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from oddmeter_models.block import Floats, Mask
+from oddmeter_models.base.block import Floats, Mask
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oddmeter_models.block import Arrays
-from oddmeter_models.compiled import uncounted
+from oddmeter_models.base.block import Arrays
+from oddmeter_models.base.compiled import uncounted
+from oddmeter_models.base.table import blank_record, records
 from oddmeter_models.limits.constants import BLOCK, BLOCKS, HOURS
-from oddmeter_models.table import blank_record, records
 
 Side = Literal["above", "below"]
 SIGNS = {"above": 1.0, "below": -1.0}

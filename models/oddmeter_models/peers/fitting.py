@@ -9,20 +9,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddmeter_models import fitting, sampling, tracked, tracking
-from oddmeter_models.baseline import SURE_AFTER
-from oddmeter_models.block import Arrays, Block, Floats, History, Indices, Keys, Mask, locate
+from oddmeter_models import fitting
+from oddmeter_models.base.block import Arrays, Block, Floats, History, Indices, Keys, Mask, locate
+from oddmeter_models.base.robust import LARGEST, known, median, quantile, quantiles
+from oddmeter_models.base.table import prefixed, repeated, under
+from oddmeter_models.base.window import Window
 from oddmeter_models.calibration import habits, scales
 from oddmeter_models.calibration.peaks import HOURS, whole_weeks
 from oddmeter_models.constants import MOST, POINTS, SIBLINGS
+from oddmeter_models.detectors.seasonal.baseline import SURE_AFTER
+from oddmeter_models.episodes import tracked, tracking
+from oddmeter_models.evidence import sampling
 from oddmeter_models.fitting import BATCH_POINTS, LEAST_POINTS
 from oddmeter_models.forecast.transform import Transform
 from oddmeter_models.options import VOLUME, Recipe
 from oddmeter_models.peers import group
 from oddmeter_models.peers.group import Consensus
-from oddmeter_models.robust import LARGEST, known, median, quantile, quantiles
-from oddmeter_models.table import prefixed, repeated, under
-from oddmeter_models.window import Window
 
 
 def blank_group(recipe: Recipe) -> Arrays:

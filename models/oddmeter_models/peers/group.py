@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from oddmeter_models import tracked
-from oddmeter_models.block import Arrays, Block, Floats, Indices, Keys
-from oddmeter_models.compiled import kernel
+from oddmeter_models.base.block import Arrays, Block, Floats, Indices, Keys
+from oddmeter_models.base.compiled import kernel
+from oddmeter_models.base.window import Window
+from oddmeter_models.episodes import tracked
+from oddmeter_models.episodes.tracking import Given
+from oddmeter_models.evidence.sampling import Sample
 from oddmeter_models.forecast.transform import Transform
 from oddmeter_models.options import VOLUME
-from oddmeter_models.sampling import Sample
-from oddmeter_models.tracking import Given
-from oddmeter_models.window import Window
 
 MEDIAN_EFFICIENCY = 2 / np.pi  # against a mean, of three or more
 

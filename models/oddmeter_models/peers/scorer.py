@@ -4,19 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddmeter_models import sampling, tracked, tracking
-from oddmeter_models.block import Arrays, Block, Floats, Indices, Keys
+from oddmeter_models.base.block import Arrays, Block, Floats, Indices, Keys
+from oddmeter_models.base.robust import median
+from oddmeter_models.base.scores import Scores
+from oddmeter_models.base.table import Table, prefixed, under
+from oddmeter_models.base.window import Window
 from oddmeter_models.constants import POINTS
+from oddmeter_models.episodes import tracked, tracking
+from oddmeter_models.episodes.tracking import Given, Track
+from oddmeter_models.evidence import sampling
 from oddmeter_models.options import VOLUME, Policy, Recipe
 from oddmeter_models.peers import group, verdict
 from oddmeter_models.peers.fitting import blank_group, blank_sibling
 from oddmeter_models.peers.group import Consensus
-from oddmeter_models.robust import median
 from oddmeter_models.scorer import Scorer, shift_in
-from oddmeter_models.scores import Scores
-from oddmeter_models.table import Table, prefixed, under
-from oddmeter_models.tracking import Given, Track
-from oddmeter_models.window import Window
 
 UNSEEN, YOUNG, LINEAR, LOGARITHMIC = range(4)  # the scale on which a sibling's distances are remembered
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oddmeter_models import combination
-from oddmeter_models.baseline import Baseline
-from oddmeter_models.block import Floats, Indices
+from oddmeter_models.base.block import Floats, Indices
+from oddmeter_models.base.robust import ratio, resolution
+from oddmeter_models.base.scores import Scores
+from oddmeter_models.detectors import combination
+from oddmeter_models.detectors.seasonal.baseline import Baseline
+from oddmeter_models.episodes.tracking import Given, Track
 from oddmeter_models.options import Policy
 from oddmeter_models.peers.group import Consensus
-from oddmeter_models.robust import ratio, resolution
-from oddmeter_models.scores import Scores
-from oddmeter_models.tracking import Given, Track
 
 MAJORITY = 3  # the fewest siblings among which one can be the odd one
 

@@ -13,7 +13,7 @@ from oddmeter.incidents.ledger import Ledger
 from oddmeter.incidents.records import Change, Episode, EpisodeId, Incident
 from oddmeter.service.gathering.shelf import Shelf
 from oddmeter.sinks.alerts import LINGER
-from oddmeter_models.clock import DAY
+from oddmeter_models.base.clock import DAY
 
 # Ended episodes in the recent part, and their share of all, at which the whole is written again.
 MOST_ENDED, MOST_ENDED_SHARE = 500, 0.01

@@ -7,7 +7,7 @@ import numpy as np
 from oddmeter.frame import Source, key_of
 from oddmeter.pipeline.pipeline import Pipeline
 from oddmeter.pipeline.scored import Scored
-from oddmeter_models.block import Keys
+from oddmeter_models.base.block import Keys
 
 
 @dataclass(frozen=True)

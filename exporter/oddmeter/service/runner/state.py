@@ -14,7 +14,7 @@ from oddmeter.pipeline.scored import Scored
 from oddmeter.promql import label_filter
 from oddmeter.service.runner.handover import Handover
 from oddmeter.storage.files import Groups
-from oddmeter_models.block import Keys
+from oddmeter_models.base.block import Keys
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from oddmeter.service.runner.state import UnitState
 from oddmeter.service.units import Unit
 from oddmeter.storage.directory import Folder
 from oddmeter.storage.files import Groups
-from oddmeter_models.block import Arrays
+from oddmeter_models.base.block import Arrays
 
 _MISFITS = (KeyError, IndexError, TypeError, ValueError)  # from arrays of other names, types or shapes
 

@@ -23,8 +23,8 @@ from oddmeter.storage import files
 from oddmeter.training.archive import MOST_POINTS, Archive
 from oddmeter.training.schedule import why_untrainable
 from oddmeter.training.train import TrainingData, train
-from oddmeter_models.block import Arrays, Keys
-from oddmeter_models.table import prefixed, under
+from oddmeter_models.base.block import Arrays, Keys
+from oddmeter_models.base.table import prefixed, under
 
 log = logging.getLogger(__name__)
 

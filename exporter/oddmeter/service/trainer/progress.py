@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from oddmeter_models.block import Block, History, Indices, Keys
+from oddmeter_models.base.block import Block, History, Indices, Keys
 
 LEAST_BUSY = 0.01  # of a core; a fit that uses less is waiting for something
 LONGEST_BATCH = 600  # seconds of computing with no call for more history, after which it may be a loop

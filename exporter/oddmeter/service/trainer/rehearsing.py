@@ -14,7 +14,7 @@ from oddmeter.service.units import Unit
 from oddmeter.storage import files
 from oddmeter.training.chunk import Chunk
 from oddmeter.training.rehearsal import rehearse
-from oddmeter_models.block import Block, locate
+from oddmeter_models.base.block import Block, locate
 
 
 def rehearse_stored(unit: Unit, model_file: Path, archive: Path | None) -> Rehearsal:

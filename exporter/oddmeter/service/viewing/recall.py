@@ -27,7 +27,7 @@ from oddmeter.training.chunk import Chunk
 from oddmeter.web.links import query_for
 from oddmeter.web.record import points_of, unit_in
 from oddmeter.web.shapes import Feature, Points
-from oddmeter_models.block import Block, Floats, Keys, locate
+from oddmeter_models.base.block import Block, Floats, Keys, locate
 from oddmeter_models.options import VOLUME
 
 MOST_STEPS = 50_000  # a month at one a minute

@@ -8,7 +8,7 @@ from oddmeter.errors import OddmeterError
 from oddmeter.promql import format_series
 from oddmeter.sources.files.table import Table
 from oddmeter.wording import utc_time
-from oddmeter_models.block import Floats, Indices
+from oddmeter_models.base.block import Floats, Indices
 
 USUAL_STEPS = np.array([5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 7200, 21600, 86400])
 JITTER = 0.1  # of a step: how far a sampler may stray and still be taken for a regular one

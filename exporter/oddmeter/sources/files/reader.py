@@ -16,7 +16,7 @@ from oddmeter.sources.files.headings import NAME, format_heading, marks_incident
 from oddmeter.sources.files.json_table import is_json, read_reply
 from oddmeter.sources.files.table import Hints, Table
 from oddmeter.sources.join import Join
-from oddmeter_models.block import Block, Mask, locate
+from oddmeter_models.base.block import Block, Mask, locate
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what Grafana and spreadsheets save
 SAMPLE_BYTES = 2**20  # looked at to tell the encoding

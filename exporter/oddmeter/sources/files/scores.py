@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from oddmeter.frame import Labels
 from oddmeter.sources.files.headings import format_heading
-from oddmeter_models.block import Floats
+from oddmeter_models.base.block import Floats
 
 
 def write_scores(file: BinaryIO, labels: Sequence[Labels], times: NDArray[np.int64], score: Floats) -> None:

@@ -1,0 +1,1 @@
+"""The four detectors, what they must do, and how their views become one score."""

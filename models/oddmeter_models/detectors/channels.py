@@ -1,0 +1,88 @@
+"""A detector's readings through the same calibration and episodes as any series."""
+
+import numpy as np
+
+from oddmeter_models.base.block import Arrays, Floats, Indices
+from oddmeter_models.base.robust import LARGEST, median, ratio
+from oddmeter_models.base.table import repeated
+from oddmeter_models.base.window import Window
+from oddmeter_models.calibration import tail
+from oddmeter_models.calibration.peaks import DOWN, HOURS, UP, hourly_peaks, whole_weeks
+from oddmeter_models.detectors.contract import Channel
+from oddmeter_models.detectors.seasonal.baseline import SURE_AFTER
+from oddmeter_models.episodes import tracked, tracking
+from oddmeter_models.episodes.tracking import Given
+from oddmeter_models.evidence import SCALES
+from oddmeter_models.evidence.sampling import no_sample
+from oddmeter_models.forecast.transform import Transform
+from oddmeter_models.options import Policy
+
+LEAST_DISTANCE = 1e-3  # distances are in units of noise, so a smaller one is a rounding error
+
+
+def blank(channel: Channel, features: int) -> Arrays:
+    if channel.kind == "level":
+        return tracked.blank_model() | tracked.blank_state()
+    streams = features if channel.kind == "forecast" else 1
+    return {"threshold": np.full((streams, HOURS), np.nan, np.float32)}
+
+
+def streaming(channel: Channel) -> tuple[str, ...]:
+    return tuple(tracked.blank_state()) if channel.kind == "level" else ()
+
+
+def fit(channel: Channel, deviation: Floats, past: Window) -> Arrays:
+    entities, streams, size = deviation.shape
+    series, hours = np.ascontiguousarray(deviation).reshape(-1, size), whole_weeks(past.hours)
+    if channel.kind != "level":
+        highs = hourly_peaks(np.abs(series), past.hours, np.zeros(len(series), np.intp), hours)
+        thresholds = _thresholds(highs, channel, past.step)
+        return {"threshold": thresholds.astype(np.float32).reshape(entities, streams, HOURS)}
+    own = repeated(blank(channel, 1), entities)
+    own["home"][:], own["unsure"][:] = 0, size * past.step < SURE_AFTER
+    settings = tracked.settings_of(past.step, past.times[0])
+    highs = tracking.gather(
+        _as_it_is(series, past, np.arange(entities)), tracked.state_of(own), settings, hours, 0.0
+    )
+    for scale in range(SCALES):
+        own["thresholds"][:, scale, UP] = _thresholds(highs[:, scale], channel, past.step)
+    own["thresholds"][:, :, DOWN] = np.inf
+    return own
+
+
+def thresholds(window: Window, own: Arrays, rows: Indices) -> Floats:
+    """[entity, stream, time]"""
+    table, hours = own["threshold"], window.hours[0] % HOURS
+    return np.asarray(table[rows[:, None, None], np.arange(table.shape[1])[:, None], hours], float)
+
+
+def score(
+    channel: Channel, deviation: Floats, window: Window, own: Arrays, rows: Indices, policy: Policy
+) -> Floats:
+    """[entity, time], of a distance."""
+    series = np.ascontiguousarray(deviation[:, 0])
+    if channel.kind == "spike":
+        return policy.sensitivity * series / thresholds(window, own, rows)[:, 0]
+    settings = tracked.settings_of(window.step, window.times[0], policy)
+    track = tracking.track(
+        _as_it_is(series, window, rows), tracked.model_of(own), tracked.state_of(own), settings
+    )
+    spike = ratio(series - track.expected, track.upper - track.expected)
+    return np.maximum(np.fmax(spike, track.lasting), 0)
+
+
+def accept(channel: Channel, own: Arrays, rows: Indices, step: int) -> None:
+    if channel.kind == "level":
+        model, state, levels = tracked.model_of(own), tracked.state_of(own), median(own["points"][rows])
+        tracking.accept(model, state, rows, levels, np.ones(len(rows)), tracked.settings_of(step))
+
+
+def _thresholds(highs: Floats, channel: Channel, step: int) -> Floats:
+    return np.clip(tail.fit(highs, step, channel.margin).thresholds[:, UP], LEAST_DISTANCE, LARGEST)
+
+
+def _as_it_is(series: Floats, window: Window, rows: Indices) -> Given:
+    count, zeros = len(series), np.zeros(series.shape)
+    transform = Transform(np.zeros(count), np.ones(count), np.zeros(count, bool), np.zeros(count))
+    resets, zones = np.zeros(series.shape, bool), np.zeros(count, np.intp)
+    return Given(series, transform, zeros, zeros, zeros, resets, window.hours, zones, rows, no_sample(count))

@@ -1,0 +1,69 @@
+"""The contract of a detector that adds its own view to the baseline's."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+from oddmeter_models.base.block import Arrays, Floats, History, Indices
+from oddmeter_models.base.window import Window
+from oddmeter_models.detectors.seasonal.baseline import Baseline
+from oddmeter_models.options import Recipe
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One view of how unusual each point is, before calibration. NaN is no opinion."""
+
+    deviation: Floats  # [entity, stream, time]; in proportion to the size of a fault
+    expected: Floats  # [entity, feature, time]
+    share: Floats | None = None  # [entity, feature, time]; each feature's part of a distance, at any scale
+
+
+@dataclass(frozen=True)
+class Channel:
+    """How one of a detector's readings is calibrated and combined.
+
+    A "forecast" has a signed stream for each feature, in units of the baseline's band, and a band of its own.
+    A "spike" is one distance, judged point by point. A "level" is one distance with episodes of its own.
+    """
+
+    kind: Literal["forecast", "spike", "level"]
+    margin: float  # the threshold, as a multiple of the reading's usual peak
+
+
+class Detector(ABC):
+    """A slow, pure `fit` and a fast `read`.
+
+    All that a detector knows is in named arrays: `shared` ones for the watch, and `own` ones whose
+    first axis is the entity. `read` may write only to the own arrays that `streaming` names.
+    """
+
+    channels: tuple[Channel, ...]
+    replay_steps: int  # of the newest history, on which it is fitted and calibrated
+    streaming: tuple[str, ...] = ()
+    lookback: int = 0  # the least `Window.lead` that `read` needs
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+
+    def fit_shared(self, history: History, previous: Arrays) -> Arrays:
+        """What all entities share. `previous` is the last result, or empty."""
+        return {}
+
+    @abstractmethod
+    def blank(self) -> Arrays:
+        """The own arrays of one entity before its first fit, without the entity axis."""
+
+    @abstractmethod
+    def fit(self, past: Window, baseline: Baseline, shared: Arrays) -> Arrays:
+        """Own arrays for a batch of entities; those left out start blank.
+
+        Known incidents are NaN in `past`. Calibration then passes `past` through `read`,
+        which brings the streaming arrays up to date.
+        """
+
+    @abstractmethod
+    def read(
+        self, window: Window, baseline: Baseline, shared: Arrays, own: Arrays, rows: Indices
+    ) -> tuple[Reading, ...]:
+        """One reading for each channel. Entity `i` of the window is row `rows[i]` of `own`."""

@@ -1,0 +1,233 @@
+"""The baseline: every series through the four stages, whichever detectors a watch lists.
+
+It is all of the `seasonal` detector. The others build on it, as it says what is expected, how much noise
+each hour has, and which points belong to an episode. Own arrays are [entity, feature, ...].
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddmeter_models import evidence
+from oddmeter_models.base.block import Arrays, Floats, Indices, Mask
+from oddmeter_models.base.clock import DAY, WEEK, within
+from oddmeter_models.base.robust import LARGEST, median, ratio
+from oddmeter_models.base.table import by_series, prefixed, repeated, series_rows, under
+from oddmeter_models.base.window import Window
+from oddmeter_models.calibration import habits, scales
+from oddmeter_models.calibration.peaks import HOURS, UP, whole_weeks
+from oddmeter_models.constants import HOLIDAY, POINTS
+from oddmeter_models.episodes import tracked, tracking
+from oddmeter_models.episodes.tracked import Settings, settings_of
+from oddmeter_models.episodes.tracking import Given
+from oddmeter_models.evidence import SCALES, STEP, sampling
+from oddmeter_models.evidence.sampling import Sample
+from oddmeter_models.forecast import profile, restarts, rhythm
+from oddmeter_models.options import Policy, Recipe
+
+SURE_AFTER = 2 * DAY  # of history; with less, no hour of the day has been seen twice
+STREAMING = (*tracked.blank_state(), "rhythm/beat", "restarts/last", "restarts/restarted", "signed")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What the baseline makes of a window. Each array is [entity, feature, time], in the series' units."""
+
+    sensitivity: float
+    value: Floats
+    expected: Floats
+    lower: Floats
+    upper: Floats
+    level: Floats  # the median of the last points
+    lasting: Floats  # the score of that level, or of a routine that is overdue; negative when it is low
+    frozen: Mask  # within an episode
+    adrift: Mask  # its level is new, trends or restarts, and so may be far from the profile's
+    plain: Mask  # nothing but noise is expected, so another forecast may have its say
+    profile: Floats  # where the series would be if it kept to its profile and its usual level
+    signed: Mask  # the series has been negative, at this point or before
+
+    @property
+    def spike(self) -> Floats:
+        """The score of each point by itself, which is beyond 1 or -1 outside the band."""
+        error = self.value - self.expected
+        room = np.where(error > 0, self.upper - self.expected, self.expected - self.lower)
+        return np.where((error == 0) & ~np.isnan(room), 0, ratio(error, room))
+
+    @property
+    def alarmed(self) -> Mask:
+        return self.frozen | (np.abs(self.spike) > 1) | (np.abs(self.lasting) > 1)
+
+    def at(self, times: slice | Indices) -> Self:
+        sensitivity, *arrays = vars(self).values()
+        return type(self)(sensitivity, *(array[..., times] for array in arrays))
+
+
+def blank(recipe: Recipe) -> Arrays:
+    one = prefixed("profile", profile.blank(recipe.step)) | prefixed("rhythm", rhythm.blank())
+    one |= prefixed("restarts", restarts.blank()) | tracked.blank_model() | tracked.blank_state()
+    one |= prefixed("sampling", sampling.blank(recipe.statistic))
+    return repeated(one | {"routine": np.zeros(HOURS, bool), "signed": np.array(False)}, recipe.features)
+
+
+def score(
+    window: Window, recipe: Recipe, shared: Arrays, own: Arrays, rows: Indices, policy: Policy
+) -> Baseline:
+    own, rows = by_series(own), series_rows(rows, window.padded.shape[1])
+    times, step = window.times, window.step
+    seasonal = profile.predict(under("profile", own), rows, times, step, window.timezone)
+    beats = rhythm.follow(under("rhythm", own), rows, window.jumps, times, policy.new_normal_after)
+    restarting = restarts.follow(under("restarts", own), rows, window.series, times)
+    settings = settings_of(step, times[0], policy, float(shared.get("first_move", np.inf)))
+    sample = sampling.sample_of(window, recipe.statistic, under("sampling", own), rows)
+    if (listed := within(policy.listed, times)).any():
+        low, high = profile.on_any_day(under("profile", own), rows, times[listed], step, window.timezone)
+        expected, below, above = seasonal
+        below[:, listed] = np.maximum(below[:, listed], HOLIDAY * (expected[:, listed] - low))
+        above[:, listed] = np.maximum(above[:, listed], HOLIDAY * (high - expected[:, listed]))
+    given = _given(window, own, rows, seasonal, beats, restarting, sample)
+    scored = _track(window, given, own, beats.overdue, settings)
+    return _following(scored, window, given, listed) if listed.any() else scored
+
+
+def _following(scored: Baseline, window: Window, given: Given, listed: Mask) -> Baseline:
+    """At `listed` times a series is expected to stay at its level, as far as some kind of day allows."""
+    transform, shape = given.transform, scored.expected.shape
+    usual = transform.forward(scored.expected.reshape(given.values.shape))
+    low, high = (transform.inverse(usual + room).reshape(shape) for room in (-given.below, given.above))
+    level = np.clip(window.level, np.maximum(low, scored.lower), np.minimum(high, scored.upper))
+    expected = np.where(listed & ~np.isnan(level), level, scored.expected)
+    return replace(scored, expected=expected, adrift=scored.adrift | listed)
+
+
+def fit(past: Window, recipe: Recipe, replay: int) -> tuple[Arrays, Arrays, Baseline]:
+    """Own arrays, what these series suggest for the shared ones, and the last `replay` steps as scored."""
+    values, times, step = past.series, past.times, past.step
+    entities = repeated(blank(recipe), len(past.keys))
+    own = by_series(entities)
+    rows, scale = np.arange(len(values)), profile.Scale(np.zeros(len(values)), np.zeros(len(values), bool))
+    if recipe.statistic and past.volume is not None:
+        sampling.fit(past, recipe.statistic, under("sampling", own))
+        scale = sampling.scale_of(under("sampling", own))
+    sample = sampling.sample_of(past, recipe.statistic, under("sampling", own), rows)
+    seasonal = profile.fit(_bridged(past, recipe), times, step, past.timezone, under("profile", own), scale)
+    beats = rhythm.fit(values, past.jumps, times, step, under("rhythm", own))
+    restarting = restarts.fit(
+        values, times, step, own["profile/steady"] * np.sign(own["profile/slope"]), under("restarts", own)
+    )
+    given = _given(past, own, rows, seasonal, beats, restarting, sample)
+
+    own["home"][:] = np.where(own["restarts/warm_up"] == 0, np.nan, 0)
+    own["swing"][:] = np.ptp(own["profile/shapes"], axis=(1, 2))
+    own["unsure"][:] = len(times) - np.isnan(values).argmin(axis=1) < SURE_AFTER / step
+    own["signed"][:] = (values < 0).any(axis=1)
+    # Room at the profile's edges would hide the noise there.
+    exact = seasonal._replace(below=np.zeros(values.shape), above=np.zeros(values.shape))
+    suggested = _calibrate(past, _given(past, own, rows, exact, beats, restarting, sample), own)
+
+    recent, trial = past.newest(replay), own | repeated(tracked.blank_state(), len(values))
+    given = given.part(rows, slice(-replay, None))
+    replayed = _track(recent, given, trial, np.zeros(given.values.shape), settings_of(step, recent.times[0]))
+    return entities, suggested, replayed
+
+
+def _bridged(past: Window, recipe: Recipe) -> Floats:
+    """The series with each listed time taken from the nearest week that has it.
+
+    Left empty, the days around a long weekend would make the weekend's level look like the usual one.
+    """
+    if not len(listed := np.flatnonzero(within(recipe.listed, past.times))):
+        return past.series
+    values, week, size = past.series.copy(), round(WEEK / past.step), len(past.times)
+    for away in range(week, size, week):
+        for others in (listed - away, listed + away):
+            known, inside = values[:, listed], (others >= 0) & (others < size)
+            values[:, listed] = np.where(np.isnan(known) & inside, past.series[:, others % size], known)
+    return values
+
+
+def _calibrate(past: Window, given: Given, own: Arrays) -> Arrays:
+    """Sets the thresholds in `own`, and brings its state up to the end of the history.
+
+    Gives the threshold for the first move of a new series: that of the others which mostly stand still.
+    """
+    settings = settings_of(past.step, past.times[0])
+    highs, unexplained = tracking.peaks_of(given, own, settings, whole_weeks(past.hours))
+    still = habits.standing_still(given.values, past.hours, given.zones)
+    # A brief job shows against the last points, and a long one against the profile.
+    bursts = past.jumps, given.values - given.transform.inverse(given.profile)
+    weekly = np.logical_or(*(habits.weekly_jobs(each, past.clocks, given.zones) for each in bursts))
+    traits = scales.Traits(given.transform.log, still, weekly, given.sample.is_continuous)
+    thresholds, own["routine"][:] = scales.fit(highs, unexplained, traits, past.step)
+    own["thresholds"][:] = np.minimum(thresholds + _room_for_trend(own, past.step)[..., None], LARGEST)
+    moves = own["thresholds"][:, STEP, UP, 0] * given.transform.unit
+    first_move = median(moves[still.all(axis=1) & (moves > 0)])
+    return {"first_move": np.where(first_move > 0, first_move, np.inf)}
+
+
+def _room_for_trend(own: Arrays, step: int) -> Floats:
+    """[series, scale, side]. A trend may be a little ahead of itself, and it may slow down or stop."""
+    rise = own["profile/slope"][:, None, None] * step * [-1, 1]
+    ahead, stopped = np.where(np.arange(SCALES) == STEP, 1, POINTS), evidence.reach(step)
+    room = np.maximum(
+        rise * ahead[:, None], -rise * np.where(own["profile/steady"][:, None], stopped, ahead)[..., None]
+    )
+    rounding = np.abs(own["profile/shapes"]).max(axis=(1, 2)) * np.finfo(np.float32).resolution
+    least: Floats = np.maximum(room, rounding[:, None, None])
+    return least
+
+
+def _given(
+    window: Window,
+    own: Arrays,
+    rows: Indices,
+    seasonal: profile.Seasonal,
+    beats: rhythm.Beats,
+    restarting: Mask,
+    sample: Sample,
+) -> Given:
+    """The profile, with room for a burst that is due and for the warm-up after a restart."""
+    expected, below, above = seasonal
+    transform = profile.transform_of(under("profile", own), rows)
+    if (some := np.flatnonzero(beats.room.any(axis=1))).size:
+        theirs, room, usual = transform.take(some), beats.room[some], expected[some]
+        values = theirs.inverse(usual)
+        burst = theirs.forward(values + room) - usual
+        # The profile may hold a burst that is late today, or over early. It goes no lower than its own range.
+        swing = profile.range_of(under("profile", own), rows[some], window.times)
+        lack = np.clip(theirs.forward(values - room), *swing) - usual
+        for reach in (np.where(room == 0, 0, burst), np.where(room == 0, 0, lack)):
+            below[some], above[some] = np.maximum(below[some], -reach), np.maximum(above[some], reach)
+    climbs = own["restarts/warm_up"][rows, None] > 0
+    if (some := np.flatnonzero((restarting & climbs).any(axis=1))).size:
+        ends = np.stack([own[f"restarts/{name}"][rows[some]] for name in ("low", "depth")], axis=1)
+        below[some] = np.maximum(below[some], restarting[some] * np.diff(transform.take(some).forward(ends)))
+    reset, zones = restarting & ~climbs, own["profile/zone"][rows]
+    return Given(window.series, transform, expected, below, above, reset, window.hours, zones, rows, sample)
+
+
+def _track(window: Window, given: Given, own: Arrays, overdue: Floats, settings: Settings) -> Baseline:
+    rows = given.rows
+    track = tracking.track(given, tracked.model_of(own), tracked.state_of(own), settings)
+    missed = -np.sign(own["rhythm/size"][rows, None]) * overdue * settings.sensitivity
+    lasting = np.where((np.abs(missed) > np.abs(track.lasting)) & (overdue > 0), missed, track.lasting)
+    signed = np.logical_or.accumulate(given.values < 0, axis=1) | own["signed"][rows, None]
+    own["signed"][rows] = signed[:, -1]
+    plain = track.plain & ~own["routine"][rows[:, None], given.hours[given.zones] % HOURS]
+    plain &= ~own["profile/steady"][rows, None]
+    expected = np.where(signed, track.expected, np.maximum(track.expected, 0))
+    band = expected, track.lower, np.maximum(track.upper, expected)
+    usual = given.transform.inverse(given.profile)
+    arrays: tuple[NDArray[Any], ...] = (
+        given.values,
+        *band,
+        track.level,
+        lasting,
+        track.frozen,
+        track.accepted | (own["profile/steady"] | ~np.isnan(own["restarts/low"]))[rows, None],
+        plain,
+        usual,
+        signed,
+    )
+    return Baseline(settings.sensitivity, *(array.reshape(window.values.shape) for array in arrays))

@@ -1,0 +1,86 @@
+"""What the loop in `tracking` knows of each series: a fitted model, and a state that every point advances."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddmeter_models import episodes, evidence
+from oddmeter_models.base.block import Arrays, Floats, Mask
+from oddmeter_models.base.compiled import kernel
+from oddmeter_models.base.table import records
+from oddmeter_models.calibration.peaks import HOURS
+from oddmeter_models.constants import BLOCKS, POINTS
+from oddmeter_models.evidence import SCALES, Memory
+from oddmeter_models.options import Policy
+
+
+class Model(NamedTuple):
+    thresholds: NDArray[np.float32]  # [row, scale, side, hour of the week]; NaN until there is a fit
+    home: Floats  # [row]; the level of the last days, towards which a move is no fault; or NaN
+    swing: Floats  # [row]; the range of the profile
+    unsure: Mask  # [row]; seen for too short a time for `thresholds` to be enough
+
+
+class State(NamedTuple):
+    episode: NDArray[Any]  # [row]
+    points: Floats  # [row, POINTS]
+    blocks: Floats  # [row, BLOCKS]
+    medians: Floats  # [row, scale]
+    newest: NDArray[np.int64]  # [row]; the time of the last point, in steps
+    noise: Floats  # [row]; widens the threshold of STEP
+    largest: Floats  # [row, scale]; of the evidence so far, for as long as the model is unsure
+    readings: Floats  # [row, scale]
+
+
+class Settings(NamedTuple):
+    first: int  # the first point's time, in steps
+    step: int
+    block: int  # steps
+    patience: int  # steps
+    sensitivity: float
+    first_move: float  # the threshold of a series that is new and has never moved
+
+
+def blank_model() -> Arrays:
+    return {
+        "thresholds": np.full((SCALES, 2, HOURS), np.nan, np.float32),
+        "home": np.array(np.nan),
+        "swing": np.array(0.0),
+        "unsure": np.array(True),
+    }
+
+
+def blank_state() -> Arrays:
+    return {
+        "episode": episodes.blank(),
+        "points": np.full(POINTS, np.nan),
+        "blocks": np.full(BLOCKS, np.nan),
+        "medians": np.full(len(evidence.AGES), np.nan),
+        "newest": np.array(0, np.int64),
+        "noise": np.array(1.0),
+        "largest": np.zeros(SCALES),
+        "readings": np.zeros(SCALES),
+    }
+
+
+def model_of(own: Arrays) -> Model:
+    return Model(*(own[name] for name in Model._fields))
+
+
+def state_of(own: Arrays) -> State:
+    return State(records(own["episode"], episodes.EPISODE), *(own[name] for name in State._fields[1:]))
+
+
+def settings_of(
+    step: int, start: int = 0, policy: Policy | None = None, first_move: float = np.inf
+) -> Settings:
+    policy = policy or Policy()
+    patience = max(policy.new_normal_after // step, 1)
+    block = evidence.block_steps(step)
+    return Settings(int(start) // step, step, block, patience, float(policy.sensitivity), first_move)
+
+
+@kernel
+def memory_of(state: State, row: int, settings: Settings, ordered: Floats, spare: Floats) -> Memory:
+    return Memory(state.points[row], state.blocks[row], state.medians[row], settings.block, ordered, spare)

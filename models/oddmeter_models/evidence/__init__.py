@@ -1,0 +1,161 @@
+"""Stage 2, the evidence: how far a series has moved, at several time scales.
+
+The residuals from the profile are kept as the last 15 points and, further back, as one median for each
+block of 15. A brief spike never reaches a median, so thresholds at the longer scales can be tight. This is
+the idea of Elastic's multi-bucket anomalies, with medians in place of means.
+
+| Scale | What is compared | With |
+|---|---|---|
+| STEP | the point | the median of the 15 before it |
+| ABRUPT | the median of the last 15 | the half hour before them |
+| GRADUAL | the same | two hours that ended 75 steps ago |
+| SLOW | the same | the last 12 hours |
+
+The times are those of a one-minute step.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddmeter_models.base.block import Floats
+from oddmeter_models.base.compiled import uncounted
+from oddmeter_models.base.robust import insert, middle, remove
+from oddmeter_models.constants import BLOCKS, GRADUAL_FROM, GRADUAL_TO, POINTS, REPEATS, RETURN
+
+SCALES = 4
+ABRUPT, GRADUAL, SLOW, STEP = range(SCALES)
+LEVELS = ABRUPT, GRADUAL, SLOW
+AGES = (2, 3), (GRADUAL_FROM, GRADUAL_TO), (2, BLOCKS - 1)  # the youngest and the oldest block of each
+
+
+class Memory(NamedTuple):
+    """One series' residuals. In the two rings, a point or a block has the place that its time gives it."""
+
+    points: Floats
+    blocks: Floats
+    medians: Floats  # of the blocks, for each of AGES
+    block: int  # steps
+    ordered: Floats  # the known points, ascending
+    spare: Floats
+
+
+def block_steps(step: int) -> int:
+    """A step under a minute does not make the long scales short."""
+    return max(POINTS, POINTS * 60 // step)
+
+
+def reach(step: int) -> Floats:
+    """[scale]: how many steps back the evidence looks."""
+    return np.array([*((oldest + 1) * block_steps(step) for _, oldest in AGES), POINTS], float)
+
+
+@uncounted
+def resume(memory: Memory, newest: int, first: int) -> int:
+    """Forget what lies between the `newest` point and the `first` to come. Gives the count of known points.
+
+    That is a gap or, after a fit, time to be gone over again.
+    """
+    if first > newest + 1:
+        _overwrite(memory.points, newest + 1, first - 1, np.nan)
+        following = newest // memory.block + 1
+        for block in range(following, min((first - 1) // memory.block + 1, following + BLOCKS)):
+            turn(memory, block * memory.block)
+    elif first <= newest:
+        _overwrite(memory.points, 0, POINTS, np.nan)
+        rewrite(memory, first, newest, np.nan)
+        refresh(memory, first)
+    count = 0
+    for point in memory.points:
+        count = insert(memory.ordered, count, point)
+    return count
+
+
+@uncounted
+def turn(memory: Memory, now: int) -> None:
+    """Begin a new block, if it is time to."""
+    if now % memory.block == 0:
+        learn(memory, now, np.nan)
+        refresh(memory, now)
+
+
+@uncounted
+def add(memory: Memory, count: int, now: int, residual: float) -> int:
+    count = insert(memory.ordered, remove(memory.ordered, count, memory.points[now % POINTS]), residual)
+    memory.points[now % POINTS] = residual
+    return count
+
+
+@uncounted
+def learn(memory: Memory, now: int, level: float) -> None:
+    memory.blocks[now // memory.block % BLOCKS] = level
+
+
+@uncounted
+def rewrite(memory: Memory, since: int, now: int, level: float) -> None:
+    """Remember the time `since` then as having been at `level`."""
+    _overwrite(memory.blocks, since // memory.block, now // memory.block, level)
+    refresh(memory, now)
+
+
+@uncounted
+def start_afresh(memory: Memory, level: float) -> None:
+    _overwrite(memory.points, 0, POINTS, np.nan)
+    _overwrite(memory.blocks, 0, BLOCKS, np.nan)
+    _overwrite(memory.medians, 0, SCALES, np.nan)
+    memory.medians[SLOW] = level
+
+
+@uncounted
+def refresh(memory: Memory, now: int) -> None:
+    """Take the medians of the blocks. That of SLOW outlasts a gap."""
+    block = now // memory.block
+    for scale in LEVELS:
+        youngest, oldest = AGES[scale]
+        count = 0
+        for age in range(youngest, oldest + 1):
+            count = insert(memory.spare, count, memory.blocks[(block - age) % BLOCKS])
+        if scale != SLOW or count:
+            memory.medians[scale] = middle(memory.spare, count)
+
+
+@uncounted
+def shift(memory: Memory, scale: int, level: float, count: int) -> tuple[float, float]:
+    """How far the `level` of `count` points has moved at a scale, or NaN, and from where."""
+    reference = memory.medians[scale]
+    return (level - reference) * np.sqrt(count / POINTS), reference
+
+
+@uncounted
+def departure(
+    moved: float, level: float, reference: float, home: float, former: float
+) -> tuple[float, float]:
+    """The part of a move that is no return to `home` or to a `former` level, and where that part starts."""
+    side = 1.0 if moved > 0 else -1.0
+    start = side * np.fmax(side * reference, np.fmax(side * home, side * former))
+    return np.maximum(np.minimum(abs(moved), side * (level - start) / RETURN), 0), start
+
+
+@uncounted
+def farthest(memory: Memory, now: int, side: float) -> float:
+    """The one of the newest few points that is farthest to a `side`."""
+    reach = np.nan
+    for age in range(REPEATS):
+        reach = np.fmax(reach, side * memory.points[(now - age) % POINTS])
+    return side * reach
+
+
+@uncounted
+def has_leapt(memory: Memory, count: int, now: int, side: float, goal: float) -> bool:
+    """Whether the newest point has left the others on their `side`, and come over halfway to `goal`."""
+    if count <= REPEATS:
+        return False
+    nearest = memory.ordered[REPEATS - 1 if side > 0 else count - REPEATS]
+    leap = side * (nearest - memory.points[now % POINTS])
+    return bool(2 * leap > side * (middle(memory.ordered, count) - goal))
+
+
+@uncounted
+def _overwrite(ring: Floats, first: int, last: int, value: float) -> None:
+    for at in range(max(first, last - len(ring) + 1), last + 1):
+        ring[at % len(ring)] = value
