@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import click
 
-from benchmarks.speed import backtest, donut, gaussian, publishing, reading, rocka, rrcf
+from benchmarks.speed import backtest, donut, gaussian, publishing, reading, rocka, rrcf, web
 from benchmarks.speed.measure import Row, table
 from benchmarks.speed.service import fleets, shapes
 
@@ -17,6 +17,7 @@ SECTIONS: dict[str, Callable[[], Iterable[Row]]] = {
     "rocka": rocka.rows,
     "rrcf": rrcf.rows,
     "backtest": backtest.rows,
+    "web": web.rows,
     "large": fleets.large,
     "huge": fleets.huge,
     "shapes": shapes.rows,

@@ -1,4 +1,4 @@
-"""Backtests: a large CSV file, a large report, and the start-up of a small one. Each at 1x and 10x."""
+"""Backtests: a large CSV file, and the start-up of a small one. Each at 1x and 10x."""
 
 import resource
 import subprocess
@@ -12,16 +12,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from benchmarks.speed.measure import Row, cpu_seconds
-from oddmeter.backtest.from_file import dataset_from_file
-from oddmeter.backtest.replay import Witness, replay
-from oddmeter.backtest.report import BacktestRecord
-from oddmeter.backtest.result import Result, WatchRun
-from oddmeter.causes.calls import CallGraph
-from oddmeter.config.schema import Alerting
+from benchmarks.speed.measure import Row
 from oddmeter.sources.files.scores import write_scores
-from oddmeter.web.offline import write_report
-from tests.support.browser import browser_page, settled
 from tests.support.locations import tool
 
 DAY = 1440
@@ -36,12 +28,10 @@ def rows() -> Iterator[Row]:
         yield from _start_up(directory)
         for series, target in ((210, ""), (2100, LINEAR)):
             yield from _large_file(directory, series, target)
-        for series, target in ((100, ""), (1000, LINEAR)):
-            yield from _report(directory, series, target)
 
 
 def _start_up(directory: Path) -> Iterator[Row]:
-    command = [tool("oddmeter"), "backtest", "--input", _made_up_csv(directory, 3, days=3)]
+    command = [tool("oddmeter"), "backtest", "--input", made_up_csv(directory, 3, days=3)]
     for detectors, flags in (("seasonal", ["--detector", "seasonal"]), ("default detectors", [])):
         _process([*command, *flags])  # fills numba's cache
         seconds, _ = _process([*command, *flags])
@@ -49,7 +39,7 @@ def _start_up(directory: Path) -> Iterator[Row]:
 
 
 def _large_file(directory: Path, series: int, target: str) -> Iterator[Row]:
-    data = _made_up_csv(directory, series, days=21)
+    data = made_up_csv(directory, series, days=21)
     size = f"{data.stat().st_size / 1e6:.0f} MB of CSV"
     ours, theirs = (
         _process([sys.executable, "-c", f"import sys; {code}", data]) for code in (READ, READ_WITH_PEER)
@@ -71,27 +61,7 @@ def _large_file(directory: Path, series: int, target: str) -> Iterator[Row]:
     yield Row(f"Backtest of {size}, peak memory", memory, "MB", target=target)
 
 
-def _report(directory: Path, series: int, target: str) -> Iterator[Row]:
-    keys = {"name": "report", "detectors": ["seasonal"], "history": "2d", "retrain": "1w"}
-    dataset = dataset_from_file(_made_up_csv(directory, series, days=9), keys)
-    witness, report = Witness(dataset.watch), directory / "report.html"
-    scored = replay(dataset.watch, dataset.frame, dataset.start, witness=witness)
-    run = WatchRun(dataset, scored, witness.episodes, witness.rehearsal)
-    record = BacktestRecord(Result([run], Alerting(), CallGraph(), []))
-    with report.open("wb") as file:
-        seconds = cpu_seconds(lambda: write_report(record, file), 1)
-    work = f"Report of {series:,} series x 7 days"
-    yield Row(f"{work}, written", seconds, "CPU-s", target=target)
-    yield Row(f"{work}, size", report.stat().st_size / 1e6, "MB")
-    with browser_page() as page:
-        started = time.perf_counter()
-        page.goto(report.as_uri(), wait_until="commit")
-        settled(page)
-        seconds = time.perf_counter() - started
-    yield Row(f"{work}, drawn in Chromium", seconds, "s")
-
-
-def _made_up_csv(directory: Path, series: int, days: int) -> Path:
+def made_up_csv(directory: Path, series: int, days: int) -> Path:
     """Daily rhythms with noise, and a spike in each series. That of every tenth lasts."""
     random, minutes, path = np.random.default_rng(0), np.arange(days * DAY), directory / "series.csv"
     values = random.normal(500 + 200 * np.sin(2 * np.pi * minutes / DAY), 10, (series, len(minutes)))
