@@ -1,15 +1,17 @@
 """Fitting a whole model: the baseline, then each detector and its calibration."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from oddmeter_models.base.block import Arrays, Block, History, Indices, Keys, zero_filled
+from oddmeter_models.base.block import Arrays, Block, History, Indices, Keys, locate, zero_filled
 from oddmeter_models.base.clock import zones
 from oddmeter_models.base.table import prefixed, repeated, under
 from oddmeter_models.base.window import Window
 from oddmeter_models.detectors import channels
-from oddmeter_models.detectors.contract import Detector
 from oddmeter_models.detectors.registry import build_detectors, lookback
 from oddmeter_models.detectors.seasonal import baseline
 from oddmeter_models.options import Recipe
@@ -17,34 +19,30 @@ from oddmeter_models.options import Recipe
 LEAST_POINTS = 180  # an entity with fewer stays young
 BATCH_POINTS = 500_000  # bounds the memory of a fit, and keeps its arrays in the CPU's cache
 
+# The builtin `map`, or an executor's. It is given functions that may run in several threads at once.
+Map = Callable[[Callable[[Any], Arrays], Iterable[Any]], Iterable[Arrays]]
 
-def fit(recipe: Recipe, history: History, previous: Arrays | None = None) -> Arrays:
-    """A model, as `keys`, `shared/<detector>/*` and `own/*`, whose first axis follows `keys`."""
-    model: Arrays = {"keys": np.empty(0, np.uint64)}
+
+def fit(recipe: Recipe, history: History, previous: Arrays | None = None, map: Map = map) -> Arrays:
+    """A model, as `keys`, `shared/<detector>/*` and `own/*`, whose first axis follows `keys`.
+
+    It goes on from the `previous` model, of which it reads only what `is_carried`.
+    """
+    nothing: Arrays = {"keys": np.empty(0, np.uint64)}
     first = history.take(np.arange(1)) if len(history.keys) else None
     if first is None or first.size < LEAST_POINTS:
-        return model
-    history = _Learnable(history, recipe)
-    detectors = build_detectors(recipe)
-    for name, detector in detectors.items():
-        before = under(f"shared/{name}", previous or {})
-        model |= prefixed(f"shared/{name}", detector.fit_shared(history, before))
+        return nothing
+    history, previous = _Learnable(history, recipe), nothing | (previous or {})
+    shared = _fit_shared(recipe, history, previous)
+    entities, size = len(history.keys), max(BATCH_POINTS // first.values.size, 1)
+    batches = np.array_split(np.arange(entities), -(-entities // size))
+    parts = map(partial(_fit_batch, recipe, history, shared, previous), batches)
+    return nothing | shared | _merge(parts, entities)
 
-    entities, fitted = len(history.keys), 0
-    columns: Arrays = {}
-    batch = max(BATCH_POINTS // first.values.size, 1)
-    for start in range(0, entities, batch):
-        block = history.take(np.arange(start, min(start + batch, entities)))
-        points = np.count_nonzero(~np.isnan(block.values).all(axis=1), axis=1)
-        block = block.take(np.flatnonzero(points >= LEAST_POINTS))
-        if len(block.keys):
-            own = prefixed("own", _fit_entities(block, recipe, detectors, model))
-            for name, array in (own | {"keys": block.keys}).items():
-                if name not in columns:
-                    columns[name] = np.empty((entities, *array.shape[1:]), array.dtype)
-                columns[name][fitted : fitted + len(array)] = array
-            fitted += len(block.keys)
-    return model | {name: column[:fitted] for name, column in columns.items()}
+
+def is_carried(name: str) -> bool:
+    """Whether a fit reads this array of the previous model."""
+    return not name.startswith("own/baseline/")
 
 
 def other_clock(model: Arrays, timezone: str) -> tuple[str, int] | None:
@@ -53,24 +51,62 @@ def other_clock(model: Arrays, timezone: str) -> tuple[str, int] | None:
     return (zones(timezone)[1 + followers.argmax()], int(followers.max())) if followers.any() else None
 
 
-def _fit_entities(block: Block, recipe: Recipe, detectors: dict[str, Detector], model: Arrays) -> Arrays:
-    """The first batch, a random sample since keys are hashes, also sets the baseline's shared arrays."""
+def _fit_shared(recipe: Recipe, history: History, previous: Arrays) -> Arrays:
+    shared: Arrays = {}
+    for name, detector in build_detectors(recipe).items():
+        shared |= prefixed(f"shared/{name}", detector.fit_shared(history, under(f"shared/{name}", previous)))
+    return shared
+
+
+def _fit_batch(recipe: Recipe, history: History, shared: Arrays, previous: Arrays, rows: Indices) -> Arrays:
+    """The part of a model for these rows. Detectors keep caches, so each batch has its own."""
+    block, detectors = history.take(rows), build_detectors(recipe)
+    is_enough = np.count_nonzero(~np.isnan(block.values).all(axis=1), axis=1) >= LEAST_POINTS
+    if not is_enough.any():
+        return {}
+    if not is_enough.all():
+        block = block.take(np.flatnonzero(is_enough))
     whole, rows = Window.without_past(block, lookback(detectors), recipe.timezone), np.arange(len(block.keys))
     replay = max([1, *(detector.replay_steps for detector in detectors.values())])
-    own, group, replayed = baseline.fit(whole, recipe, replay)
-    for name, array in prefixed("shared/baseline", group).items():
-        model.setdefault(name, array)
-    columns = prefixed("baseline", own)
+    own, suggested, replayed = baseline.fit(whole, recipe, replay)
+    columns, before = prefixed("baseline", own), locate(block.keys, previous["keys"])
     for name, detector in detectors.items():
         past, base = whole.newest(detector.replay_steps), replayed.at(slice(-detector.replay_steps, None))
-        shared, own = under(f"shared/{name}", model), repeated(detector.blank(), len(rows))
-        for column, array in detector.fit(past, base, shared).items():
+        theirs, own = under(f"shared/{name}", shared), repeated(detector.blank(), len(rows))
+        learnt = _rows_of(under(f"own/{name}", previous), before, detector.blank())
+        for column, array in detector.fit(past, base, theirs, learnt).items():
             own[column][:] = array
-        readings = detector.read(past, base, shared, own, rows)
+        readings = detector.read(past, base, theirs, own, rows)
         for index, (reading, channel) in enumerate(zip(readings, detector.channels, strict=True)):
             columns |= prefixed(f"channel/{name}/{index}", channels.fit(channel, reading.deviation, past))
         columns |= prefixed(name, own)
-    return columns
+    return {"keys": block.keys} | prefixed("own", columns) | prefixed("shared/baseline", suggested)
+
+
+def _rows_of(columns: Arrays, rows: Indices, blank: Arrays) -> Arrays:
+    """A copy of these rows, which is `blank` for a row of -1."""
+    taken, known = repeated(blank, len(rows)), rows >= 0
+    if known.any():
+        for name, column in taken.items():
+            column[known] = columns[name][rows[known]]
+    return taken
+
+
+def _merge(parts: Iterable[Arrays], entities: int) -> Arrays:
+    """The first part, a random sample since keys are hashes, sets the baseline's shared arrays."""
+    shared: Arrays = {}
+    columns: Arrays = {}
+    fitted = 0
+    for part in filter(None, parts):
+        for name, array in part.items():
+            if name.startswith("shared/"):
+                shared.setdefault(name, array)
+                continue
+            if name not in columns:
+                columns[name] = np.empty((entities, *array.shape[1:]), array.dtype)
+            columns[name][fitted : fitted + len(array)] = array
+        fitted += len(part["keys"])
+    return shared | {name: column[:fitted] for name, column in columns.items()}
 
 
 @dataclass(frozen=True)

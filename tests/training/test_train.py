@@ -13,7 +13,7 @@ from tests.pipeline.fleet import Fleet, steady, watch_with
 def given_to_fit(monkeypatch):
     """Makes each model hold the block that its fit was given."""
 
-    def fit(recipe, history, previous):
+    def fit(recipe, history, previous, map):
         return {"keys": history.keys, "block": history.take(np.arange(len(history.keys)))}
 
     monkeypatch.setattr("oddmeter.training.train.fit", fit)

@@ -14,7 +14,7 @@ from oddmeter.pipeline.roster import Roster, Times, earliest
 from oddmeter.training.schedule import most_seen_by
 from oddmeter_models.base.block import Arrays, Block, History, Indices, Keys, locate
 from oddmeter_models.base.table import prefixed
-from oddmeter_models.fitting import BATCH_POINTS, LEAST_POINTS, fit
+from oddmeter_models.fitting import BATCH_POINTS, LEAST_POINTS, Map, fit
 from oddmeter_models.limits.history import summarise
 from oddmeter_models.peers import fitting as peers
 
@@ -59,6 +59,7 @@ def train(
     incidents: Sequence[Incident] = (),
     previous: Arrays | None = None,
     tracked: Keys | None = None,
+    map: Map = map,
 ) -> Model:
     """`incidents` add to the watch's own and to those marked in the blocks of `data`."""
     roster = data.roster
@@ -80,7 +81,7 @@ def train(
         )
         span = Span(most_seen_by(earliest(first_seen, groups)[present], data.until), data.until)
         selection = _Selection(data, rows, int(first_seen.min()), known)
-        return _model(watch, peers.fit(recipe, selection, groups, present, previous), selection, span)
+        return _model(watch, peers.fit(recipe, selection, groups, present, previous, map), selection, span)
     span = Span(most_seen_by(roster.first_seen[rows], data.until), data.until)
     # One that was too brief for a model would still cost a whole window, and a place in any sample.
     ends = data.until if watch.recipe.missing == "zero" else roster.last_seen[rows] + watch.step
@@ -88,7 +89,7 @@ def train(
     if not len(rows):
         return Model({"keys": roster.keys[rows]}, span)
     selection = _Selection(data, rows, int(roster.first_seen[rows].min()), known)
-    return _model(watch, fit(recipe, selection, previous), selection, span)
+    return _model(watch, fit(recipe, selection, previous, map), selection, span)
 
 
 def _model(watch: Watch, arrays: Arrays, history: History, span: Span) -> Model:

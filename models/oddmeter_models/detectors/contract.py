@@ -55,9 +55,10 @@ class Detector(ABC):
         """The own arrays of one entity before its first fit, without the entity axis."""
 
     @abstractmethod
-    def fit(self, past: Window, baseline: Baseline, shared: Arrays) -> Arrays:
+    def fit(self, past: Window, baseline: Baseline, shared: Arrays, previous: Arrays) -> Arrays:
         """Own arrays for a batch of entities; those left out start blank.
 
+        `previous` has their own arrays in the last model, which are blank for an entity that was not in it.
         Known incidents are NaN in `past`. Calibration then passes `past` through `read`,
         which brings the streaming arrays up to date.
         """

@@ -20,7 +20,7 @@ from oddmeter_models.constants import MOST, POINTS, SIBLINGS
 from oddmeter_models.detectors.seasonal.baseline import SURE_AFTER
 from oddmeter_models.episodes import tracked, tracking
 from oddmeter_models.evidence import sampling
-from oddmeter_models.fitting import BATCH_POINTS, LEAST_POINTS
+from oddmeter_models.fitting import BATCH_POINTS, LEAST_POINTS, Map
 from oddmeter_models.forecast.transform import Transform
 from oddmeter_models.options import VOLUME, Recipe
 from oddmeter_models.peers import group
@@ -45,10 +45,14 @@ def blank_sibling() -> Arrays:
     }
 
 
-def fit(recipe: Recipe, history: History, groups: Keys, present: Mask, previous: Arrays | None) -> Arrays:
+def fit(
+    recipe: Recipe, history: History, groups: Keys, present: Mask, previous: Arrays | None, map: Map = map
+) -> Arrays:
     """`groups` and `present` follow `history.keys`. Siblings that have departed only teach their group."""
     families = _Families(history, groups, np.unique(groups[present]))
-    model = fitting.fit(recipe, families, previous)
+    if previous and "group_keys" in previous:
+        previous = previous | {"keys": previous["group_keys"]}
+    model = fitting.fit(recipe, families, previous, map)
     if not len(keys := model["keys"]):
         return model
     own = repeated(blank_group(recipe), len(keys))

@@ -24,7 +24,7 @@ from oddmeter.training.archive import MOST_POINTS, Archive
 from oddmeter.training.schedule import why_untrainable
 from oddmeter.training.train import TrainingData, train
 from oddmeter_models.base.block import Arrays, Keys
-from oddmeter_models.base.table import prefixed, under
+from oddmeter_models.fitting import is_carried
 
 log = logging.getLogger(__name__)
 
@@ -104,8 +104,7 @@ def _train(job: FitJob, data: TrainingData) -> Model:
 
 
 def _last_model(job: FitJob) -> Arrays | None:
-    """A fit starts from the shared networks alone. The rest is nearly all of the model, and is let go."""
     with suppress(OddmeterError):
         if stored := files.read(job.last_model, job.unit.model_fingerprints):
-            return prefixed("shared", under("shared", stored.get("model", {})))
+            return {name: array for name, array in stored.get("model", {}).items() if is_carried(name)}
     return None

@@ -59,7 +59,7 @@ class Donut(Detector):
 
         return train_networks(history, previous, self.options)
 
-    def fit(self, past: Window, baseline: Baseline, shared: Arrays) -> Arrays:
+    def fit(self, past: Window, baseline: Baseline, shared: Arrays, previous: Arrays) -> Arrays:
         from oddmeter_models.detectors.donut.sharing import assign_networks
 
         centre, scale = fit_scaling(past.values, self.options)

@@ -41,7 +41,7 @@ class Gaussian(Detector):
             "median": np.zeros(2),
         }
 
-    def fit(self, past: Window, baseline: Baseline, shared: Arrays) -> Arrays:
+    def fit(self, past: Window, baseline: Baseline, shared: Arrays, previous: Arrays) -> Arrays:
         rows = np.arange(len(past.keys))
         picks = np.random.default_rng(0).permutation(len(past.times))[
             :SAMPLE_POINTS

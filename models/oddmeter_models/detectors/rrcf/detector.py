@@ -37,7 +37,7 @@ class Rrcf(Detector):
         forest = empty_forest(options.trees, options.tree_size, options.shingle * features)
         return forest._asdict() | {"noise": np.zeros((features, 3))}
 
-    def fit(self, past: Window, baseline: Baseline, shared: Arrays) -> Arrays:
+    def fit(self, past: Window, baseline: Baseline, shared: Arrays, previous: Arrays) -> Arrays:
         """Nothing: the forest grows while calibration replays the history."""
         return {}
 
