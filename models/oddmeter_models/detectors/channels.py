@@ -10,8 +10,8 @@ from oddmeter_models.calibration import tail
 from oddmeter_models.calibration.peaks import DOWN, HOURS, UP, hourly_peaks, whole_weeks
 from oddmeter_models.detectors.contract import Channel
 from oddmeter_models.detectors.seasonal.baseline import SURE_AFTER
-from oddmeter_models.episodes import tracked, tracking
-from oddmeter_models.episodes.tracking import Given
+from oddmeter_models.episodes import gathering, tracked, tracking
+from oddmeter_models.episodes.point import Given
 from oddmeter_models.evidence import SCALES
 from oddmeter_models.evidence.sampling import no_sample
 from oddmeter_models.forecast.transform import Transform
@@ -41,7 +41,7 @@ def fit(channel: Channel, deviation: Floats, past: Window) -> Arrays:
     own = repeated(blank(channel, 1), entities)
     own["home"][:], own["unsure"][:] = 0, size * past.step < SURE_AFTER
     settings = tracked.settings_of(past.step, past.times[0])
-    highs = tracking.gather(
+    highs = gathering.gather(
         _as_it_is(series, past, np.arange(entities)), tracked.state_of(own), settings, hours, 0.0
     )
     for scale in range(SCALES):

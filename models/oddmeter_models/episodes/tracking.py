@@ -1,16 +1,15 @@
 """The loop that takes each point of a series through the evidence, its thresholds and the episodes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oddmeter_models import episodes, evidence
-from oddmeter_models.base.block import Arrays, Floats, Indices, Mask
+from oddmeter_models.base.block import Floats, Indices, Mask
 from oddmeter_models.base.clock import DAY
 from oddmeter_models.base.compiled import kernel, uncounted
 from oddmeter_models.base.robust import ROUNDING, SMALLEST, middle
-from oddmeter_models.calibration.peaks import DOWN, HOURS, UP, note_peak
+from oddmeter_models.calibration.peaks import DOWN, HOURS, UP
 from oddmeter_models.calibration.tail import young_threshold
 from oddmeter_models.constants import (
     BLOCKS,
@@ -23,39 +22,9 @@ from oddmeter_models.constants import (
     RETURN,
 )
 from oddmeter_models.episodes import ACCEPTED, NORMAL, Episode
-from oddmeter_models.episodes.tracked import Model, Settings, State, blank_state, memory_of, state_of
+from oddmeter_models.episodes.point import Given, Point, beyond, in_units, level_error, point_error, take
+from oddmeter_models.episodes.tracked import Model, Settings, State, memory_of
 from oddmeter_models.evidence import ABRUPT, LEVELS, SCALES, SLOW, STEP, Memory, sampling
-from oddmeter_models.evidence.sampling import Sample
-from oddmeter_models.forecast.transform import Transform, forward, gain, inverse
-
-
-class Given(NamedTuple):
-    """The points to go through, and their forecast. Arrays are [series, time] unless they say otherwise."""
-
-    values: Floats
-    transform: Transform
-    profile: Floats  # on the transformed scale, as are the next two
-    below: Floats  # how far under it the series may be for a known reason
-    above: Floats
-    reset: Mask  # the series begins afresh here
-    hours: NDArray[np.int64]  # [zone, time]
-    zones: Indices  # [series]
-    rows: Indices  # [series]; of the model and the state
-    sample: Sample
-
-    def part(self, series: Indices, times: slice) -> "Given":
-        timed = ("values", "profile", "below", "above", "reset")
-        arrays: dict[str, Any] = {
-            name: np.ascontiguousarray(getattr(self, name)[series, times]) for name in timed
-        }
-        return Given(
-            **arrays,
-            transform=self.transform.take(series),
-            hours=np.ascontiguousarray(self.hours[:, times]),
-            zones=self.zones[series],
-            rows=self.rows[series],
-            sample=self.sample.part(series, times),
-        )
 
 
 class Track(NamedTuple):
@@ -69,43 +38,6 @@ class Track(NamedTuple):
     frozen: Mask  # `expected` is the baseline of an episode
     accepted: Mask  # at a new level, which the profile has yet to learn
     plain: Mask  # the band is `expected` give or take the noise, with no room for anything else
-
-
-class _Point(NamedTuple):
-    """A point beside its forecast, which was made from the past alone."""
-
-    series: int
-    time: int
-    now: int  # in steps since 1970
-    centre: float  # the residual that was expected
-    expected: float  # in the series' units, as are the rest
-    least: float  # the range that there is a reason for, before any noise
-    most: float
-    excess: float  # of the value, beyond that range
-    gain: float  # the size of one unit of STEP's evidence
-
-
-def peaks_of(given: Given, own: Arrays, settings: Settings, hours: int) -> tuple[Floats, Floats]:
-    """A history's peaks less the usual peak of sampling error, and less all of it. Advances `own`."""
-    if not given.sample.events.size:
-        highs = gather(given, state_of(own), settings, hours, 0.0)
-        return highs, highs
-    spare = state_of({name: own[name].copy() for name in blank_state()})
-    return gather(given, spare, settings, hours, 0.5), gather(given, state_of(own), settings, hours, 1.0)
-
-
-@kernel
-def gather(given: Given, state: State, settings: Settings, hours: int, discount: float) -> Floats:
-    """The peaks [series, scale, side, hour] of a history, in which nothing alarms. Advances `state`.
-
-    `discount` is the share of the sampling error that is taken out of them.
-    """
-    peaks = np.full((len(given.rows), SCALES, 2, hours), np.nan)
-    ordered, spare = np.empty(POINTS + 1), np.empty(BLOCKS + 1)
-    for series, row in enumerate(given.rows):
-        memory = memory_of(state, row, settings, ordered, spare)
-        _gather(given, series, memory, state, settings, discount, peaks[series])
-    return peaks
 
 
 @kernel
@@ -150,34 +82,6 @@ def refresh(state: State, rows: Indices, settings: Settings) -> None:
 
 
 @uncounted
-def _gather(
-    given: Given,
-    series: int,
-    memory: Memory,
-    state: State,
-    settings: Settings,
-    discount: float,
-    peaks: Floats,
-) -> None:
-    row, hours = given.rows[series], given.hours[given.zones[series]]
-    count = evidence.resume(memory, state.newest[row], settings.first)
-    for time, hour in enumerate(hours):
-        now = settings.first + time
-        point, count = _take(given, series, time, now, memory, count, state.episode[row], np.nan)
-        if not np.isnan(given.values[series, time]):
-            level = middle(memory.ordered, count)
-            if point.excess or point.least == point.most:  # within its room, a point shows no noise
-                chance = discount * _point_error(given, point, np.sign(point.excess))
-                note_peak(peaks[STEP], hour, _less(point.excess, chance) / point.gain)
-                for scale in LEVELS:
-                    moved, reference = evidence.shift(memory, scale, level, count)
-                    chance = discount * _level_error(given, point, reference, moved)
-                    note_peak(peaks[scale], hour, _less(moved, chance))
-            evidence.learn(memory, now, level)
-    state.newest[row] = settings.first + len(hours) - 1
-
-
-@uncounted
 def _track(
     given: Given,
     series: int,
@@ -195,7 +99,7 @@ def _track(
         is_counted = sampling.is_counted(given.sample, series, time)
         first_move = 0.0 if is_counted else settings.first_move / unit
         _set_limits(limits, model, state, row, hour % HOURS, first_move, settings.sensitivity)
-        point, count = _take(given, series, time, now, memory, count, episode, limits[SLOW, UP])
+        point, count = take(given, series, time, now, memory, count, episode, limits[SLOW, UP])
         for scale in range(SCALES):
             for side in (DOWN, UP):
                 rounding = (ROUNDING * abs(point.expected) / unit + SMALLEST) / settings.sensitivity
@@ -203,7 +107,7 @@ def _track(
         under, over = point.gain * limits[STEP, DOWN], point.gain * limits[STEP, UP]
         chance, is_sampled = 0.0, False
         if is_counted:
-            down, up = _point_error(given, point, -1.0), _point_error(given, point, 1.0)
+            down, up = point_error(given, point, -1.0), point_error(given, point, 1.0)
             chance, widening = up if point.excess > 0 else down, state.noise[row] / settings.sensitivity
             is_sampled = widening * max(down, up) > min(under, over)
             under, over = np.hypot(under, widening * down), np.hypot(over, widening * up)
@@ -219,7 +123,7 @@ def _track(
             middle(memory.ordered, count),
             abs(point.excess) / (over if point.excess > 0 else under),
         )
-        shown = out.level[series, time] = _in_units(given, point, level)
+        shown = out.level[series, time] = in_units(given, point, level)
         if frozen:
             score = _hold(point, level, shown, memory, episode, model, row, settings)
             # The median lags behind a recovery.
@@ -236,7 +140,7 @@ def _track(
                 score = out.lasting[series, time] = away
         _note_point(point, spike, chance, state, row, settings)
         if abs(score) > 1:
-            expected = out.expected[series, time] = _in_units(given, point, episode.baseline)
+            expected = out.expected[series, time] = in_units(given, point, episode.baseline)
             out.lower[series, time] = min(point.least, expected) - under
             out.upper[series, time] = max(point.most, expected) + over
             out.frozen[series, time] = True
@@ -248,7 +152,7 @@ def _track(
             if np.isnan(episode.former):
                 episode.former, episode.former_until = point.centre, now + settings.patience
         elif not np.isnan(episode.former):
-            is_near = 2 * abs(_in_units(given, point, episode.former) - shown) <= noise
+            is_near = 2 * abs(in_units(given, point, episode.former) - shown) <= noise
             if is_near and not 2 * abs(level - episode.former) > limits[ABRUPT, UP]:
                 if episode.phase == ACCEPTED:
                     evidence.rewrite(memory, 0, now, level)
@@ -257,44 +161,9 @@ def _track(
 
 
 @uncounted
-def _take(
-    given: Given, series: int, time: int, now: int, memory: Memory, count: int, episode: Episode, lost: float
-) -> tuple[_Point, int]:
-    """Forecast a point, then add it to the `count` in `memory`. A gap may move the level by `lost`."""
-    transform, profile, value = given.transform, given.profile[series, time], given.values[series, time]
-    residual = forward(transform, series, value) - profile
-    evidence.turn(memory, now)
-    if given.reset[series, time]:
-        evidence.start_afresh(memory, residual)
-        count, episode.phase = 0, NORMAL
-    episodes.forget(episode, np.inf if given.reset[series, time] else now)
-
-    below, above = given.below[series, time], given.above[series, time]
-    if episodes.is_open(episode):
-        centre, doubt = episode.baseline, episode.tolerance
-        former = episode.former if episode.side * (episode.former - centre) < 0 else np.nan
-    else:
-        centre, doubt = (middle(memory.ordered, count), 0.0) if count else (memory.medians[SLOW], lost)
-        former = episode.former
-    low, high = np.fmin(centre - below - doubt, former), np.fmax(centre + above + doubt, former)
-    expected = inverse(transform, series, centre + profile)
-    least = expected if low == centre else inverse(transform, series, low + profile)
-    most = expected if high == centre else inverse(transform, series, high + profile)
-    excess = value - most if value > most else value - least if value < least else 0 * (value - most)
-
-    # The point joins the others, less what there is a reason for.
-    if not np.isnan(centre + residual):
-        residual -= min(max(residual - centre, -below), above)
-    point = _Point(
-        series, time, now, centre, expected, least, most, excess, gain(transform, series, centre, profile)
-    )
-    return point, evidence.add(memory, count, now, residual)
-
-
-@uncounted
 def _watch(
     given: Given,
-    point: _Point,
+    point: Point,
     level: float,
     count: int,
     memory: Memory,
@@ -309,13 +178,13 @@ def _watch(
     for scale in LEVELS:
         moved, reference = evidence.shift(memory, scale, level, count)
         away, start = evidence.departure(moved, level, reference, model.home[row], episode.former)
-        limit, chance = limits[scale, int(moved > 0)], _level_error(given, point, reference, moved)
+        limit, chance = limits[scale, int(moved > 0)], level_error(given, point, reference, moved)
         if chance > 0:
             minor = (MINOR_ABRUPT if scale == ABRUPT else MINOR_SLOW) * given.transform.log[point.series]
             least = min(minor, MOST_WIDENING * chance) / settings.sensitivity
             limit = np.maximum(np.hypot(limit, chance / settings.sensitivity), least)
         if not away > limit:
-            _note(state, row, scale, _less(moved, chance / 2))
+            _note(state, row, scale, beyond(moved, chance / 2))
         else:
             # A burst that is over by the time that the median shows it begins no episode.
             newest = memory.points[now % POINTS]
@@ -331,7 +200,7 @@ def _watch(
 
 @uncounted
 def _hold(
-    point: _Point,
+    point: Point,
     level: float,
     shown: float,
     memory: Memory,
@@ -389,11 +258,11 @@ def _set_limits(
 
 @uncounted
 def _note_point(
-    point: _Point, spike: float, chance: float, state: State, row: int, settings: Settings
+    point: Point, spike: float, chance: float, state: State, row: int, settings: Settings
 ) -> None:
     """Noise that has grown widens the band, while more than a rare point comes halfway to its edge."""
     if not spike > 1:
-        _note(state, row, STEP, _less(point.excess, chance / 2) / point.gain)
+        _note(state, row, STEP, beyond(point.excess, chance / 2) / point.gain)
     if not np.isnan(spike):
         is_loud = 2 * spike > settings.sensitivity
         state.noise[row] = max(state.noise[row] * (1 + NOISE_PACE * (is_loud - RARE)), 1)
@@ -404,30 +273,3 @@ def _note(state: State, row: int, scale: int, moved: float) -> None:
     if not np.isnan(moved):
         state.largest[row, scale] = max(state.largest[row, scale], abs(moved))
         state.readings[row, scale] += 1
-
-
-@uncounted
-def _point_error(given: Given, point: _Point, side: float) -> float:
-    return sampling.error(given.sample, point.series, point.time, point.expected, side, False)
-
-
-@uncounted
-def _level_error(given: Given, point: _Point, reference: float, moved: float) -> float:
-    """How far chance may take a median from its `reference`, to the side that it `moved` to."""
-    series, time, side = point.series, point.time, 1.0 if moved > 0 else -1.0
-    if not sampling.is_counted(given.sample, series, time):
-        return 0.0
-    expected = _in_units(given, point, reference)
-    bound = expected + side * sampling.error(given.sample, series, time, expected, side, True)
-    return float(abs(forward(given.transform, series, bound) - given.profile[series, time] - reference))
-
-
-@uncounted
-def _less(moved: float, chance: float) -> float:
-    """What is left of a move once `chance` is taken out, in quadrature."""
-    return float(np.sign(moved) * np.sqrt(max(moved**2 - chance**2, 0))) if chance > 0 else moved
-
-
-@uncounted
-def _in_units(given: Given, point: _Point, residual: float) -> float:
-    return inverse(given.transform, point.series, residual + given.profile[point.series, point.time])

@@ -18,7 +18,7 @@ from oddmeter_models.calibration import habits, scales
 from oddmeter_models.calibration.peaks import HOURS, whole_weeks
 from oddmeter_models.constants import MOST, POINTS, SIBLINGS
 from oddmeter_models.detectors.seasonal.baseline import SURE_AFTER
-from oddmeter_models.episodes import tracked, tracking
+from oddmeter_models.episodes import gathering, tracked
 from oddmeter_models.evidence import sampling
 from oddmeter_models.fitting import BATCH_POINTS, LEAST_POINTS, Map
 from oddmeter_models.forecast.transform import Transform
@@ -189,4 +189,4 @@ def _stray(
     offset = float(median(transform.forward(given.values) - given.profile)[0])
     state, settings = repeated(tracked.blank_state(), 1), tracked.settings_of(recipe.step, start)
     group.begin(state, row, np.array([offset]), settings.first)
-    return np.concatenate(tracking.peaks_of(given, state, settings, whole_weeks(past.hours))), offset
+    return np.concatenate(gathering.peaks_of(given, state, settings, whole_weeks(past.hours))), offset

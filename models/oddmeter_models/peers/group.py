@@ -9,7 +9,7 @@ from oddmeter_models.base.block import Arrays, Block, Floats, Indices, Keys
 from oddmeter_models.base.compiled import kernel
 from oddmeter_models.base.window import Window
 from oddmeter_models.episodes import tracked
-from oddmeter_models.episodes.tracking import Given
+from oddmeter_models.episodes.point import Given
 from oddmeter_models.evidence.sampling import Sample
 from oddmeter_models.forecast.transform import Transform
 from oddmeter_models.options import VOLUME

@@ -11,7 +11,8 @@ from oddmeter_models.base.table import Table, prefixed, under
 from oddmeter_models.base.window import Window
 from oddmeter_models.constants import POINTS
 from oddmeter_models.episodes import tracked, tracking
-from oddmeter_models.episodes.tracking import Given, Track
+from oddmeter_models.episodes.point import Given
+from oddmeter_models.episodes.tracking import Track
 from oddmeter_models.evidence import sampling
 from oddmeter_models.options import VOLUME, Policy, Recipe
 from oddmeter_models.peers import group, verdict

@@ -11,7 +11,8 @@ from oddmeter_models.base.robust import ratio, resolution
 from oddmeter_models.base.scores import Scores
 from oddmeter_models.detectors import combination
 from oddmeter_models.detectors.seasonal.baseline import Baseline
-from oddmeter_models.episodes.tracking import Given, Track
+from oddmeter_models.episodes.point import Given
+from oddmeter_models.episodes.tracking import Track
 from oddmeter_models.options import Policy
 from oddmeter_models.peers.group import Consensus
 

@@ -19,9 +19,9 @@ from oddmeter_models.base.window import Window
 from oddmeter_models.calibration import habits, scales
 from oddmeter_models.calibration.peaks import HOURS, UP, whole_weeks
 from oddmeter_models.constants import HOLIDAY, POINTS
-from oddmeter_models.episodes import tracked, tracking
+from oddmeter_models.episodes import gathering, tracked, tracking
+from oddmeter_models.episodes.point import Given
 from oddmeter_models.episodes.tracked import Settings, settings_of
-from oddmeter_models.episodes.tracking import Given
 from oddmeter_models.evidence import SCALES, STEP, sampling
 from oddmeter_models.evidence.sampling import Sample
 from oddmeter_models.forecast import profile, restarts, rhythm
@@ -153,7 +153,7 @@ def _calibrate(past: Window, given: Given, own: Arrays) -> Arrays:
     Gives the threshold for the first move of a new series: that of the others which mostly stand still.
     """
     settings = settings_of(past.step, past.times[0])
-    highs, unexplained = tracking.peaks_of(given, own, settings, whole_weeks(past.hours))
+    highs, unexplained = gathering.peaks_of(given, own, settings, whole_weeks(past.hours))
     still = habits.standing_still(given.values, past.hours, given.zones)
     # A brief job shows against the last points, and a long one against the profile.
     bursts = past.jumps, given.values - given.transform.inverse(given.profile)
