@@ -1,5 +1,6 @@
 """Robust statistics. All of them skip NaN."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -17,8 +18,7 @@ def rolling_median(values: Floats, points: int) -> Floats:
     >>> rolling_median(np.array([1.0, 9, 2, np.nan, 4]), 3)
     array([2. , 5.5])
     """
-    series = np.ascontiguousarray(values).reshape(-1, values.shape[-1])
-    return _rolling_median(series, points).reshape(*values.shape[:-1], values.shape[-1] - points)
+    return _rolling_median(_rows(values), points).reshape(*values.shape[:-1], values.shape[-1] - points)
 
 
 @kernel
@@ -27,11 +27,11 @@ def _rolling_median(series: Floats, points: int) -> Floats:
     ordered = np.empty(points + 1)
     for row in range(len(series)):
         count = 0
-        for time in range(series.shape[1]):
-            if time >= points:
-                medians[row, time - points] = middle(ordered, count)
-                count = remove(ordered, count, series[row, time - points])
+        for time in range(points):
             count = insert(ordered, count, series[row, time])
+        for time in range(medians.shape[1]):
+            medians[row, time] = middle(ordered, count)
+            count = exchange(ordered, count, series[row, time], series[row, time + points])
     return medians
 
 
@@ -57,22 +57,44 @@ def remove(ordered: Floats, count: int, value: float) -> int:
 
 
 @uncounted
+def exchange(ordered: Floats, count: int, old: float, new: float) -> int:
+    """`remove` and `insert` in one pass."""
+    if np.isnan(old) or np.isnan(new):
+        return insert(ordered, remove(ordered, count, old), new)
+    before = -np.inf
+    for at in range(count - 1):
+        here, after = ordered[at], ordered[at + 1]
+        kept = here if here < old else after
+        ordered[at], before = max(before, min(kept, new)), kept
+    ordered[count - 1] = max(before, new)
+    return count
+
+
+@uncounted
 def middle(ordered: Floats, count: int) -> float:
     return float(ordered[(count - 1) // 2] + ordered[count // 2]) / 2 if count else np.nan
 
 
 def quantiles(values: Floats, shares: Iterable[float], axis: int = -1) -> Iterator[Floats]:
     """Like numpy's nanquantile, but without its loop over rows or its warning on an empty one."""
-    ordered = np.sort(np.moveaxis(values, axis, -1))
-    if not ordered.shape[-1]:
-        ordered = np.full((*ordered.shape[:-1], 1), np.nan)
-    last = np.maximum(known(ordered)[..., None] - 1, 0)
+    ordered = np.array(values if axis == -1 else np.moveaxis(values, axis, -1), float, order="C")
+    ordered.sort()
     for share in shares:
-        rank = share * last
-        below, above = (
-            np.take_along_axis(ordered, to(rank).astype(np.intp), -1) for to in (np.floor, np.ceil)
-        )
-        yield (below + (above - below) * (rank % 1))[..., 0]
+        yield _at_share(_rows(ordered), float(share)).reshape(ordered.shape[:-1])
+
+
+@kernel
+def _at_share(ordered: Floats, share: float) -> Floats:
+    found = np.full(len(ordered), np.nan)
+    for row in range(len(ordered)):
+        last = ordered.shape[1] - 1
+        while last >= 0 and np.isnan(ordered[row, last]):
+            last -= 1
+        if last >= 0:
+            rank = share * last
+            below, above = ordered[row, int(rank)], ordered[row, int(np.ceil(rank))]
+            found[row] = below + (above - below) * (rank - int(rank))
+    return found
 
 
 def quantile(values: Floats, share: float, axis: int = -1) -> Floats:
@@ -93,10 +115,22 @@ def known(values: Floats, axis: int = -1) -> Floats:
     return counts
 
 
-def peaks(values: Floats, points: int) -> Floats:
-    """The largest value in each run of `points` along the last axis."""
-    result: Floats = np.fmax.reduceat(values, np.arange(0, values.shape[-1], points), axis=-1)
-    return result
+def peaks(values: Floats, points: int, side: int = 1) -> Floats:
+    """The largest of `side * values` in each run of `points` along the last axis."""
+    highs = _peaks(_rows(values), points, side)
+    return highs.reshape(*values.shape[:-1], highs.shape[1])
+
+
+@kernel
+def _peaks(series: Floats, points: int, side: int) -> Floats:
+    highs = np.empty((len(series), -(-series.shape[1] // points)))
+    for row in range(len(series)):
+        for run in range(highs.shape[1]):
+            high = -np.inf
+            for value in series[row, run * points : (run + 1) * points]:
+                high = side * value if side * value > high else high
+            highs[row, run] = high if high > -np.inf else np.nan
+    return highs
 
 
 def ratio(numerator: Floats, denominator: Floats | float) -> Floats:
@@ -110,11 +144,29 @@ def noise(values: Floats) -> Floats:
 
     Steps of no size are left out, so that a sparse count is measured by the size of its events.
     """
-    steps = np.abs(np.diff(values))
-    typical = median(np.where(steps > 0, steps, np.nan))
-    return np.where(np.isnan(typical), resolution(median(values)), typical)
+    steps = _steps(_rows(values))
+    steps.sort()
+    typical = _at_share(steps, 0.5).reshape(values.shape[:-1])
+    if (still := np.isnan(typical)).any():
+        typical[still] = resolution(median(values[still]))
+    return typical
+
+
+@kernel
+def _steps(series: Floats) -> Floats:
+    steps = np.empty((len(series), max(series.shape[1] - 1, 0)))
+    for row in range(len(series)):
+        for time in range(steps.shape[1]):
+            step = abs(series[row, time + 1] - series[row, time])
+            steps[row, time] = step if step > 0 else np.nan
+    return steps
 
 
 def resolution(values: Floats) -> Floats:
     """The smallest change in a value that is more than rounding error. Never 0."""
     return np.fmax(ROUNDING * np.abs(values), SMALLEST)
+
+
+def _rows(values: Floats) -> Floats:
+    """The one layout that kernels are compiled for."""
+    return np.ascontiguousarray(values, float).reshape(math.prod(values.shape[:-1]), values.shape[-1])

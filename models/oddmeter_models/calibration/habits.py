@@ -17,32 +17,40 @@ def weekly_jobs(jumps: Floats, clocks: Clocks, zones: Indices) -> Mask:
     Two weeks show a weekly job only twice. So its runs must be alike and punctual, and bursts
     of their size must be rare at other times.
     """
-    slots, a_week = clocks // SLOT, WEEK // SLOT
+    slots, a_week, hours = clocks // SLOT, WEEK // SLOT, np.zeros((len(jumps), HOURS), bool)
+    if np.ptp(slots) < a_week - 2:  # no slot has come twice, nor have its neighbours
+        return hours
     highs = hourly_peaks(jumps, slots, zones, whole_weeks(slots, a_week))
     weeks = cycles(highs, a_week)
-    size, noise = repeated(weeks), median(peaks(np.fmax.reduce(highs, axis=1), HOUR // SLOT))
-    job = (ROOM * size >= np.fmax.reduce(weeks, axis=2)) & (size > POINT_MARGIN * noise[:, None, None])
-    largest, bursts = np.where(job, size, 0).max(axis=2)[..., None, None], highs.reshape(weeks.shape)
-    alike = (ROOM * bursts >= largest) & (bursts <= ROOM * largest)
-    job &= ((alike & job[:, :, None]).sum(axis=(2, 3)) >= MOST * alike.sum(axis=(2, 3)))[..., None]
-    hours: Mask = job.reshape(len(jumps), 2, HOURS, -1).any(axis=(1, 3))
+    size, noise = repeated(weeks), median(np.fmax.reduce(peaks(highs, HOUR // SLOT), axis=1))
+    job = size > POINT_MARGIN * noise[:, None, None]
+    if (some := np.flatnonzero(job.any(axis=(1, 2)))).size:
+        size, weeks = size[some], weeks[some]
+        job = job[some] & (ROOM * size >= np.fmax.reduce(weeks, axis=2))
+        largest, bursts = (
+            np.where(job, size, 0).max(axis=2)[..., None, None],
+            highs[some].reshape(weeks.shape),
+        )
+        alike = (ROOM * bursts >= largest) & (bursts <= ROOM * largest)
+        job &= ((alike & job[:, :, None]).sum(axis=(2, 3)) >= MOST * alike.sum(axis=(2, 3)))[..., None]
+        hours[some] = job.any(axis=1).reshape(len(some), HOURS, -1).any(axis=2)
     return hours
 
 
 def standing_still(values: Floats, hours: NDArray[np.int64], zones: Indices) -> Mask:
     """[series, hour of the week]: the times of day at which most points repeat the last, and those beside."""
-    still = _votes(values, hours, zones) > 0
+    still = _votes(values, hours % 24, zones) > 0
     return np.tile(still | np.roll(still, 1, axis=1) | np.roll(still, -1, axis=1), 7)
 
 
 @kernel
-def _votes(values: Floats, hours: NDArray[np.int64], zones: Indices) -> Floats:
-    votes = np.zeros((len(values), 24))
+def _votes(values: Floats, hours: NDArray[np.int64], zones: Indices) -> Indices:
+    votes = np.zeros((len(values), 24), np.intp)
     for series in range(len(values)):
         last = np.nan
         for time in range(values.shape[1]):
             value = values[series, time]
             if not np.isnan(value):
-                votes[series, hours[zones[series], time] % 24] += 1 if value == last else -1
+                votes[series, hours[zones[series], time]] += 1 if value == last else -1
                 last = value
     return votes

@@ -38,13 +38,15 @@ class Calibration(NamedTuple):
 def fit(highs: Floats, bursts: Floats, traits: Traits, step: int) -> Calibration:
     """From peaks [series, scale, side, hour]. `bursts` are the same, less all that sampling can explain."""
     thresholds, log = np.empty((len(highs), SCALES, 2, HOURS)), traits.log[:, None, None]
+    jobs = np.flatnonzero(traits.weekly_job.any(axis=1))
     for scale in (STEP, *LEVELS):
         margin, steps = (POINT_MARGIN, PEAK_STEPS) if scale == STEP else (LEVEL_MARGIN, LEVEL_PEAK_STEPS)
         table, daily, silent = tail.fit(highs[:, scale], step, margin, steps)
         still = traits.still | (silent & ~traits.sampled[:, None])
         # A median that moves on a few days has seen incidents; a point that does has seen events.
-        events = tail.for_events(bursts[:, scale], still & ~daily, margin, MOST if scale == STEP else 0.5)
-        table = np.maximum(table, np.nan_to_num(events)[:, None, None] * still[:, None])
+        if still.any():
+            events = tail.for_events(bursts[:, scale], still & ~daily, margin, MOST if scale == STEP else 0.5)
+            table = np.maximum(table, np.nan_to_num(events)[:, None, None] * still[:, None])
         if scale == STEP:
             table[:, DOWN] *= np.where(traits.log, DIP, 1)[:, None]
             routine, least = daily | still | traits.weekly_job, STILL_LEVEL * table
@@ -53,6 +55,7 @@ def fit(highs: Floats, bursts: Floats, traits: Traits, step: int) -> Calibration
             # A shift of a quarter can be far outside the noise, and still be nobody's concern.
             minor = MINOR_ABRUPT if scale == ABRUPT else MINOR_SLOW
             table = np.where(log, np.clip(minor, table, MOST_WIDENING * table), table)
-        weekly = ROOM * repeated(cycles(highs[:, scale], HOURS)) * traits.weekly_job[:, None]
-        thresholds[:, scale] = np.maximum(table, weekly)
+        weekly = ROOM * repeated(cycles(highs[jobs, scale], HOURS)) * traits.weekly_job[jobs, None]
+        table[jobs] = np.maximum(table[jobs], weekly)
+        thresholds[:, scale] = table
     return Calibration(thresholds, routine)

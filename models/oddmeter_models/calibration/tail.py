@@ -7,7 +7,7 @@ import numpy as np
 from oddmeter_models.base.block import Floats, Mask
 from oddmeter_models.base.clock import HOUR
 from oddmeter_models.base.compiled import uncounted
-from oddmeter_models.base.robust import known, median, peaks, quantile, quantiles, ratio
+from oddmeter_models.base.robust import median, peaks, quantile, quantiles, ratio
 from oddmeter_models.calibration.peaks import HOURS, cycles, repeated
 from oddmeter_models.constants import (
     MOST,
@@ -28,19 +28,21 @@ class Tail(NamedTuple):
 def fit(highs: Floats, step: int, margin: float, peak_steps: int = PEAK_STEPS) -> Tail:
     """From peaks [series, side, hour], which are merged until each has `peak_steps` behind it."""
     days = cycles(highs, 24, max(step // HOUR, 1))
-    typical = np.tile(median(np.fmax.reduce(days, axis=1), axis=1), 7)
+    typical = median(np.fmax.reduce(days, axis=1), axis=1)
     ordinary = np.nan_to_num(median(_positive(typical)))[:, None]
     # An hour's noise is trusted halfway: in full, the quietest hours would raise most of the alarms.
     noise = (np.sqrt(np.where(np.isnan(typical), ordinary, typical)) * np.sqrt(ordinary))[:, None]
-    daily = np.tile(repeated(days), 7)
+    daily = repeated(days)
     size = np.fmax(noise, ROUTINE * daily)
-    job = (size > ROOM * noise) & (np.tile(quantile(days, MOST, axis=2), 7) <= ROOM * daily)
+    job = size > ROOM * noise
+    some = np.nonzero(job)
+    job[some] = quantile(days.swapaxes(2, 3)[some], MOST) <= ROOM * daily[some]
 
-    relative = ratio(highs, np.tile(_positive(size), highs.shape[2] // HOURS))
-    usual = quantile(peaks(np.fmax.reduce(relative, axis=1), -(-peak_steps * step // HOUR)), MOST)
+    relative = np.fmax.reduce(ratio(highs.reshape(days.shape), _positive(size)[:, :, None]), axis=1)
+    usual = quantile(peaks(relative.reshape(len(highs), -1), -(-peak_steps * step // HOUR)), MOST)
     thresholds = np.nan_to_num(margin * usual[:, None, None] * size)
-    thresholds[known(highs[:, 0]) == 0] = np.nan
-    return Tail(thresholds, job.any(axis=1), typical == 0)
+    thresholds[np.isnan(highs[:, 0]).all(axis=1)] = np.nan
+    return Tail(*(np.tile(day, 7) for day in (thresholds, job.any(axis=1), typical == 0)))
 
 
 def for_events(highs: Floats, stray: Mask, margin: float, share: float) -> Floats:

@@ -12,7 +12,7 @@ from scipy.ndimage import uniform_filter1d
 from oddmeter_models.base.block import Floats, Indices, Mask
 from oddmeter_models.base.clock import DAY, HOUR
 from oddmeter_models.base.compiled import kernel
-from oddmeter_models.base.robust import insert, known, mean, median, middle, quantiles, rolling_median
+from oddmeter_models.base.robust import insert, known, median, middle, quantiles, rolling_median
 from oddmeter_models.constants import MOST, RARE, RECENT_DAYS, REPEATS, STEADY, WEEKEND_GAIN
 
 LEVEL_DAYS = 7  # the fewest of which a median ignores a weekend and a holiday
@@ -58,20 +58,18 @@ def decompose(slots: Floats, steady: Mask, per_day: int, last: float) -> Decompo
         residuals = slots - slope[:, None] * age - timeline
         level = median(residuals[:, max(int(last) - RECENT_DAYS * per_day, 0) :])
         # Over a quarter of a day, a wrong shape shows and a change of level does little harm.
-        error = mean(np.abs(_differences(residuals, max(per_day // 4, 1))))
+        error = _mean_change(residuals, max(per_day // 4, 1))
         (daily_error,) = quantiles(np.abs(_differences(residuals, per_day)), (MOST,))
         return Decomposition(slope, level, shapes, timeline, weekend, error, daily_error)
 
     def seasonal(weekend: Indices, days_differ: bool = False) -> Decomposition:
-        kinds = np.minimum(_kinds(weekend, slots.shape[1], per_day), 1 + days_differ)
+        kinds = _kinds(weekend, slots.shape[1], per_day, 1 + days_differ)
         shapes, _ = _fold(levelled, kinds, per_day, slots.shape[1])
         # With the shape known, a day's median can follow the level closely.
         level = _running_median(detrended - _unfold(shapes, kinds), per_day, hour)
         shapes, timeline = _fold(detrended - level, kinds, per_day, RECENT_DAYS)
         # That level may have taken up a part of the weekend, which then shows as a step at its two ends.
-        turns = _differences((kinds > 0).astype(float), hour)
-        steps = np.where(turns == 0, np.nan, turns * _differences(detrended - timeline, hour))
-        offset = np.nan_to_num(median(steps))[:, None]
+        offset = np.nan_to_num(median(_steps_at_turns(detrended - timeline, kinds, hour)))[:, None]
         shapes[:, 2] = shapes[:, 1 + days_differ]
         shapes[:, 1:] += offset[..., None]
         return judged(daily_slope, shapes, timeline + (kinds > 0) * offset, weekend)
@@ -118,9 +116,42 @@ def _find_weekend(residuals: Floats, per_day: int) -> Indices:
     return starts
 
 
-def _kinds(weekend: Indices, slots: int, per_day: int) -> Indices:
-    day = (np.arange(slots) - weekend[:, None]) % (7 * per_day) // per_day
-    return np.where((weekend[:, None] == NO_WEEKEND) | (day >= 2), 0, day + 1)
+@kernel
+def _kinds(weekend: Indices, slots: int, per_day: int, sunday: int) -> Indices:
+    kinds = np.zeros((len(weekend), slots), np.intp)
+    for series, first in enumerate(weekend):
+        if first != NO_WEEKEND:
+            for start in range(first - 7 * per_day, slots, 7 * per_day):
+                for at in range(max(start, 0), min(start + 2 * per_day, slots)):
+                    kinds[series, at] = 1 if at < start + per_day else sunday
+    return kinds
+
+
+@kernel
+def _steps_at_turns(slots: Floats, kinds: Indices, lag: int) -> Floats:
+    """[series, any]: how much higher a weekend is than the workday `lag` slots away."""
+    steps, most = np.full(slots.shape, np.nan), 0
+    for series in range(len(slots)):
+        count = 0
+        for at in range(lag, slots.shape[1]):
+            turn = int(kinds[series, at] > 0) - int(kinds[series, at - lag] > 0)
+            if turn:
+                steps[series, count], count = turn * (slots[series, at] - slots[series, at - lag]), count + 1
+        most = max(most, count)
+    return steps[:, :most]
+
+
+@kernel
+def _mean_change(slots: Floats, lag: int) -> Floats:
+    means = np.empty(len(slots))
+    for series in range(len(slots)):
+        total, count = 0.0, 0
+        for at in range(lag, slots.shape[1]):
+            change = slots[series, at] - slots[series, at - lag]
+            if not np.isnan(change):
+                total, count = total + abs(change), count + 1
+        means[series] = total / count
+    return means
 
 
 def _slots_an_hour(per_day: int) -> int:
@@ -134,12 +165,16 @@ def _differences(slots: Floats, lag: int) -> Floats:
 def _running_median(slots: Floats, width: int, stride: int) -> Floats:
     """Of every `stride`th slot. It is centred, except at the ends of a series, where it keeps its width."""
     half, some = width // stride // 2, slots[:, ::stride]
-    running = rolling_median(np.pad(some, ((0, 0), (half, half + 1)), constant_values=np.nan), 2 * half + 1)
+    padded = np.full((len(slots), some.shape[1] + 2 * half + 1), np.nan)
+    padded[:, half : half + some.shape[1]] = some
+    running = rolling_median(padded, 2 * half + 1)
     first, last = np.isnan(some).argmin(axis=1), some.shape[1] - 1 - np.isnan(some[:, ::-1]).argmin(axis=1)
     reach = np.minimum(half, (last - first) // 2)
-    centres = np.clip(np.arange(slots.shape[1]) // stride, (first + reach)[:, None], (last - reach)[:, None])
-    running = np.take_along_axis(running, centres, axis=1)
-    return np.where(np.isnan(running), median(slots)[:, None], running)
+    centres = np.clip(np.arange(some.shape[1]), (first + reach)[:, None], (last - reach)[:, None])
+    running = running[np.arange(len(slots))[:, None], centres]
+    if (holes := np.isnan(running)).any():
+        running = np.where(holes, median(slots)[:, None], running)
+    return running.repeat(stride, axis=1)[:, : slots.shape[1]]
 
 
 def _fold(slots: Floats, kinds: Indices, per_day: int, recent: int) -> tuple[Floats, Floats]:
@@ -157,10 +192,14 @@ def _fold(slots: Floats, kinds: Indices, per_day: int, recent: int) -> tuple[Flo
     return shapes, np.where(np.isnan(timeline), _unfold(shapes, kinds), timeline)
 
 
+@kernel
 def _unfold(shapes: Floats, kinds: Indices) -> Floats:
-    per_day = shapes.shape[2]
-    places = kinds * per_day + np.arange(kinds.shape[1]) % per_day
-    return np.take_along_axis(shapes.reshape(len(shapes), -1), places, 1)
+    timeline, per_day = np.empty(kinds.shape), shapes.shape[2]
+    for series in range(len(shapes)):
+        for midnight in range(0, kinds.shape[1], per_day):
+            for slot in range(per_day):
+                timeline[series, midnight + slot] = shapes[series, kinds[series, midnight + slot], slot]
+    return timeline
 
 
 @kernel

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from oddmeter_models.base import clock
 from oddmeter_models.base.block import Arrays, Floats, Indices, Mask
-from oddmeter_models.base.clock import DAY, WEEK, Clocks
+from oddmeter_models.base.clock import DAY, Clocks
 from oddmeter_models.base.compiled import kernel, uncounted
 from oddmeter_models.base.robust import insert, middle, noise, quantiles
+from oddmeter_models.base.window import Window
 from oddmeter_models.constants import CLOCK_GAIN, EDGE, LOG_OFFSET, MOST, SLOT
 from oddmeter_models.forecast.decomposition import KINDS, NO_WEEKEND, Decomposition, decompose, rises_steadily
 from oddmeter_models.forecast.transform import Transform
@@ -90,13 +91,11 @@ def range_of(own: Arrays, rows: Indices, times: NDArray[np.int64]) -> tuple[Floa
     return trend + shapes.min(axis=(1, 2))[:, None], trend + shapes.max(axis=(1, 2))[:, None]
 
 
-def fit(
-    values: Floats, times: NDArray[np.int64], step: int, timezone: str, own: Arrays, scale: Scale
-) -> Seasonal:
-    """Fills in the blank `own`. Gives the profile over these `times`, each day as the others predict it."""
-    clocks, per_day, until = clock.clocks(times, timezone), slots_a_day(step), int(times[-1])
+def fit(values: Floats, past: Window, own: Arrays, scale: Scale) -> Seasonal:
+    """Fills in the blank `own`. Gives the profile over the `past`, each day as the others predict it."""
+    times, step, clocks = past.times, past.step, past.clocks
+    per_day, until = slots_a_day(step), int(times[-1])
     changes = [(offsets - offsets[0]).tobytes() for offsets in clocks - times]
-    clocks -= int(clocks.min()) // WEEK * WEEK
     slot_of = clocks * per_day // DAY
     slots = (int(slot_of.max()) // per_day + 1) * per_day
     raw = _slot_medians(values, slot_of[0], slots)
@@ -134,10 +133,8 @@ def _along(
     offsets: NDArray[np.int64],
     step: int,
 ) -> Seasonal:
-    tables = own["shapes"], own["weekend"], own["edge"], own["zone"]
-    seasonal = _interpolate(*tables, rows, times, clocks, offsets, step, slots_a_day(step))
-    seasonal.expected[:] += _trend(own, rows, times)
-    return seasonal
+    tables = (own[name] for name in ("shapes", "weekend", "edge", "zone", "level", "slope", "until"))
+    return _interpolate(*tables, rows, times, clocks, offsets, step, slots_a_day(step))
 
 
 def _trend(own: Arrays, rows: Indices, times: NDArray[np.int64]) -> Floats:
@@ -172,6 +169,9 @@ def _interpolate(
     weekends: Indices,
     edges: Floats,
     zones: Indices,
+    levels: Floats,
+    slopes: Floats,
+    untils: NDArray[np.int64],
     rows: Indices,
     times: NDArray[np.int64],
     clocks: Clocks,
@@ -180,16 +180,26 @@ def _interpolate(
     per_day: int,
 ) -> Seasonal:
     shape = len(rows), len(times)
-    seasonal = Seasonal(np.zeros(shape), np.zeros(shape), np.zeros(shape))
+    seasonal, reach = Seasonal(np.empty(shape), np.zeros(shape), np.zeros(shape)), SLOT * per_day / DAY
     for series, row in enumerate(rows):
+        level, slope, until = levels[row], slopes[row], untils[row]
+        for time, now in enumerate(times):
+            seasonal.expected[series, time] = level + slope * (now - until)
         if not 0 < edges[row] < np.inf:
             continue
         zone, weekend, days = zones[row], weekends[row], shapes[row]
+        slot, earlier, before, after, later = -(2**62), 0.0, 0.0, 0.0, 0.0  # the slots around each point
         for time in range(len(times)):
             position = _position(clocks[zone, time], step, per_day)
-            expected = _at(days, weekend, position, per_day)
-            early = _at(days, weekend, position - SLOT * per_day / DAY, per_day) - expected
-            late = _at(days, weekend, position + SLOT * per_day / DAY, per_day) - expected
+            if not slot <= position < slot + 1:
+                wanted = int(np.floor(position))
+                for each in range(slot + 3 if 0 < wanted - slot < 4 else wanted - 1, wanted + 3):
+                    earlier, before, after, later = before, after, later, _slot(days, weekend, each, per_day)
+                slot = wanted
+            part, rise = position - slot, after - before
+            expected, back, on = before + part * rise, min(part, reach), min(1 - part, reach)
+            early = -back * rise - (reach - back) * (before - earlier)
+            late = on * rise + (reach - on) * (later - after)
             below, above = -min(early, late, 0), max(early, late, 0)
             if below + above < edges[row]:
                 below = above = 0.0
@@ -201,7 +211,7 @@ def _interpolate(
                     for shift in range(min(moved, 0) - SLOT, max(moved, 0) + SLOT + 1, SLOT):
                         change = _at(days, weekend, position + shift * per_day / DAY, per_day) - expected
                         below, above = max(below, -change), max(above, change)
-            seasonal.expected[series, time] = expected
+            seasonal.expected[series, time] += expected
             seasonal.below[series, time], seasonal.above[series, time] = below, above
     return seasonal
 

@@ -24,7 +24,7 @@ def blank() -> Arrays:
 def follow(own: Arrays, rows: Indices, values: Floats, times: NDArray[np.int64]) -> Mask:
     """[series, time]: the points at a restart and in its warm-up. Advances `last` and `restarted`."""
     tables = own["low"], own["high"], own["fall"], own["warm_up"], own["last"], own["restarted"]
-    return _follow(*tables, rows, values * own["side"][rows, None], times)
+    return _follow(*tables, own["side"], rows, values, times)
 
 
 def fit(values: Floats, times: NDArray[np.int64], step: int, trend: Floats, own: Arrays) -> Mask:
@@ -33,20 +33,22 @@ def fit(values: Floats, times: NDArray[np.int64], step: int, trend: Floats, own:
     One that falls, such as free space, is turned over. None levels off, so none has a warm-up.
     """
     steady, own["side"][trend < 0] = trend != 0, -1
-    rising = values * own["side"][:, None]
-    changes, repeats = _changes(rising), REPEATS - steady
+    changes, repeats = _changes(values, own["side"]), REPEATS - steady
     least = FALL * quantile(np.abs(changes[:, :: max(changes.shape[1] // SAMPLE, 1)]), MOST)
-    falls = changes < -least[:, None]
-    for series in np.flatnonzero(falls.sum(axis=1) >= repeats):
-        points, at = rising[series], np.flatnonzero(falls[series])
+    for series, falls in enumerate(changes < -least[:, None]):
+        if len(at := np.flatnonzero(falls)) < repeats[series]:
+            continue
+        points = own["side"][series] * values[series]
         fall, landing = -median(changes[series, at]), median(points[at])
         low, high = landing - LANDING * fall, landing + LANDING * fall
         alike = at[(low <= points[at]) & (points[at] <= high)]
-        recoveries = np.count_nonzero(changes[series] > fall / 2)
-        is_lowest = np.mean(points < low) < RARE
         if not steady[series] and len(points) * step < SHORT_PERIOD * len(alike):
             continue  # a cycle, such as a heap's between collections
-        if len(alike) >= max(repeats[series], len(at) / 2) and recoveries < len(alike) / 2 and is_lowest:
+        if (
+            len(alike) >= max(repeats[series], len(at) / 2)
+            and np.count_nonzero(changes[series] > fall / 2) < len(alike) / 2  # few recoveries
+            and np.mean(points < low) < RARE
+        ):
             own["low"][series], own["high"][series], own["fall"][series] = low, high, least[series]
             own["depth"][series] = quantile(points[alike] - changes[series, alike], MOST)
             climbs = [np.argmax(np.append(run > low + fall, True)) for run in np.split(points, alike)[1:]]
@@ -62,13 +64,13 @@ def fit(values: Floats, times: NDArray[np.int64], step: int, trend: Floats, own:
 
 
 @kernel
-def _changes(values: Floats) -> Floats:
+def _changes(values: Floats, sides: Floats) -> Floats:
     """Of each point since the last that is known, as a restart tends to cost a scrape."""
     changes = np.empty(values.shape)
     for series in range(len(values)):
         last = np.nan
         for time, value in enumerate(values[series]):
-            changes[series, time] = value - last
+            changes[series, time] = sides[series] * (value - last)
             last = last if np.isnan(value) else value
     return changes
 
@@ -81,6 +83,7 @@ def _follow(
     warm_ups: Floats,
     lasts: Floats,
     restarted: Floats,
+    sides: Floats,
     rows: Indices,
     values: Floats,
     times: NDArray[np.int64],
@@ -90,7 +93,7 @@ def _follow(
         if np.isnan(lows[row]):
             continue
         for time, now in enumerate(times):
-            value = values[series, time]
+            value = sides[row] * values[series, time]
             if lows[row] <= value <= highs[row] and lasts[row] - value > falls[row]:
                 restarted[row] = now
             restarting[series, time] = now <= restarted[row] + warm_ups[row]

@@ -4,6 +4,7 @@ Each burst sets the time at which the next is due, so a rhythm need not keep to 
 Arrays have a row for each series, and `jumps` are its distances from its recent median.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from oddmeter_models.base.block import Arrays, Floats, Indices, Mask
 from oddmeter_models.base.clock import DAY, HOUR
 from oddmeter_models.base.compiled import kernel
-from oddmeter_models.base.robust import median, peaks
+from oddmeter_models.base.robust import median, peaks, quantiles
 from oddmeter_models.base.table import blank_record, records
 from oddmeter_models.constants import (
     CHANCE,
@@ -72,14 +73,15 @@ def fit(values: Floats, jumps: Floats, times: NDArray[np.int64], step: int, own:
     """Fills in the blank `own`, and gives the beats of the history."""
     hourly = max(HOUR // step, 1)
     for side in (-1, 1):
-        highs = peaks(side * jumps, hourly)
+        highs = peaks(jumps, hourly, side)
         rare = -np.sort(np.nan_to_num(-highs))[:, min(LEAST_BURSTS, highs.shape[1]) - 1]
         for sizes in (rare, median(peaks(highs, max(DAY // (hourly * step), 1)))):
             for series in np.flatnonzero(sizes > np.nan_to_num(np.abs(own["size"])) / ROOM):
-                rises, size = side * jumps[series], sizes[series]
-                if (found := _regular(_onsets(rises, size))) and _are_alike(rises, found[2]):
-                    period, jitter, onsets = found
-                    length = _length(side * values[series], rises, onsets, size, period)
+                size = sizes[series]
+                onsets = _whole_bursts(_onsets(jumps[series], side, size))
+                if (found := _regular(onsets)) and _are_alike(rises := side * jumps[series], onsets):
+                    period, jitter = found
+                    length = float(median(_lengths(side * values[series], rises, onsets, size, period)))
                     if _is_the_days(period * step, jitter * step, length >= period // 4):
                         continue
                     own["period"][series], own["jitter"][series] = period * step, max(jitter, 2) * step
@@ -90,48 +92,71 @@ def fit(values: Floats, jumps: Floats, times: NDArray[np.int64], step: int, own:
     own["reliable"][:] = True
     beats = follow(own, np.arange(len(values)), jumps, times, np.inf, BURST)
     records(own["beat"], BEAT)["missed"] = np.nan
-    # A job that rests at weekends is not missed then. Nor is one that is often late, or has failed before.
-    days = times // DAY
-    starts = np.flatnonzero(np.diff(days, prepend=-1))
-    missed, weekdays = np.maximum.reduceat(beats.overdue, starts, axis=1) > 0, days[starts] % 7
-    before_any = starts <= (jumps / own["size"][:, None] > BURST).argmax(axis=1)[:, None]
-    for weekday in range(7):
-        own["reliable"][:, weekday] = ~(missed | before_any)[:, weekdays == weekday].all(axis=1)
-    due = own["reliable"][:, weekdays]
-    loose = own["roomy"] & (own["jitter"] > np.maximum(2 * LEAST_JITTER * own["period"], 2 * step))
-    own["reliable"][((missed & due).sum(axis=1) > 1) | (due.mean(axis=1) < 0.5) | loose] = False
+    some = np.flatnonzero(~np.isnan(own["period"]))
+    own["reliable"][:] = False
+    if some.size:
+        own["reliable"][some] = _reliable(own, some, jumps[some], beats.overdue[some], times, step)
     return beats
 
 
+def _reliable(
+    own: Arrays, rows: Indices, jumps: Floats, overdue: Floats, times: NDArray[np.int64], step: int
+) -> Mask:
+    """A job that rests at weekends is not missed then. Nor is one that is often late, or has failed."""
+    days = times // DAY
+    starts = np.flatnonzero(np.diff(days, prepend=-1))
+    missed, weekdays = np.maximum.reduceat(overdue, starts, axis=1) > 0, days[starts] % 7
+    before_any = starts <= (jumps / own["size"][rows, None] > BURST).argmax(axis=1)[:, None]
+    reliable = np.stack([~(missed | before_any)[:, weekdays == day].all(axis=1) for day in range(7)], axis=1)
+    due = reliable[:, weekdays]
+    loose = own["roomy"] & (own["jitter"] > np.maximum(2 * LEAST_JITTER * own["period"], 2 * step))
+    reliable[((missed & due).sum(axis=1) > 1) | (due.mean(axis=1) < 0.5) | loose[rows]] = False
+    return reliable
+
+
 @kernel
-def _onsets(jumps: Floats, size: float) -> Indices:
-    """Where a burst follows a silence."""
+def _onsets(jumps: Floats, side: int, size: float) -> Indices:
+    """Where a burst follows a silence. Noise would make any branch here unpredictable."""
     onsets, count, armed = np.empty(len(jumps), np.intp), 0, True
     for time, jump in enumerate(jumps):
-        if armed and jump > BURST * size:
-            onsets[count], count, armed = time, count + 1, False
-        armed |= jump < SILENCE * size
+        begins = armed & (side * jump > BURST * size)
+        onsets[count] = time
+        count += begins
+        armed = (armed ^ begins) | (side * jump < SILENCE * size)
     return onsets[:count]
 
 
-def _regular(onsets: Indices) -> tuple[float, float, Indices] | None:
-    """The period and jitter in steps, and the onsets of whole bursts."""
+@kernel
+def _whole_bursts(onsets: Indices) -> Indices:
+    """The first onset of each. None for noise that grows by day: that begins regularly too, but goes on."""
+    if len(onsets) < LEAST_BURSTS:
+        return onsets[:0]
+    time_in = np.zeros(onsets[-1] - onsets[0] + 1, np.intp)  # gaps of each length
+    for at in range(1, len(onsets)):
+        time_in[onsets[at] - onsets[at - 1]] += onsets[at] - onsets[at - 1]
+    typical = covered = 0  # the gap that half of all time is in
+    while 2 * covered < onsets[-1] - onsets[0]:
+        typical += 1
+        covered += time_in[typical]
+    firsts, count, late = onsets.copy(), 1, 0
+    for onset in onsets[1:]:
+        if onset - firsts[count - 1] > typical / 2:
+            firsts[count], count = onset, count + 1
+        late += onset - firsts[count - 1] > typical * MOST_JITTER
+    return firsts[: 0 if late / len(onsets) > 1 - MOST else count]
+
+
+def _regular(onsets: Indices) -> tuple[float, float] | None:
+    """The period and jitter in steps."""
     if len(onsets) < LEAST_BURSTS:
         return None
-    gaps = np.sort(np.diff(onsets))
-    typical = gaps[np.searchsorted(np.cumsum(gaps), gaps.sum() / 2)]  # the gap that half of all time is in
-    every, onsets = onsets, _spaced(onsets, typical / 2)
-    # Noise that grows by day also begins at a regular time, but goes on.
-    late = every - onsets[np.searchsorted(onsets, every, side="right") - 1] > typical * MOST_JITTER
-    if len(onsets) < LEAST_BURSTS or late.mean() > 1 - MOST:
-        return None
-    gaps = np.sort(np.diff(onsets))
+    gaps = np.sort(onsets[1:] - onsets[:-1])
     period = float(gaps[(len(gaps) - 1) // 2])
     errors = np.sort(np.abs(gaps - period * np.rint(gaps / period)))
-    spread = (errors[int(np.ceil((len(gaps) - 1) * MOST))] + 0.5) / period
+    spread = (errors[math.ceil((len(gaps) - 1) * MOST)] + 0.5) / period
     if spread > MOST_JITTER or (2 * spread) ** (len(gaps) - 1) > CHANCE:
         return None
-    return period, period * max(2 * spread, LEAST_JITTER), onsets
+    return period, period * max(2 * spread, LEAST_JITTER)
 
 
 def _is_the_days(period: float, jitter: float, is_long: bool) -> bool:
@@ -142,22 +167,13 @@ def _is_the_days(period: float, jitter: float, is_long: bool) -> bool:
 
 def _are_alike(jumps: Floats, onsets: Indices) -> bool:
     """Events that are merely likelier at some hours are of all sizes."""
-    small, large = np.quantile(np.fmax.reduceat(jumps, onsets), (1 - MOST, MOST))
+    small, large = quantiles(np.fmax.reduceat(jumps, onsets), (1 - MOST, MOST))
     return bool(large <= ROOM * small)
 
 
 @kernel
-def _spaced(onsets: Indices, least: float) -> Indices:
-    kept, last = np.zeros(len(onsets), np.bool_), -np.inf
-    for index, onset in enumerate(onsets):
-        if onset - last > least:
-            kept[index], last = True, onset
-    return onsets[kept]
-
-
-@kernel
-def _length(values: Floats, jumps: Floats, onsets: Indices, size: float, period: float) -> float:
-    """The median number of steps from an onset to the burst's last high point, in a quarter of a period."""
+def _lengths(values: Floats, jumps: Floats, onsets: Indices, size: float, period: float) -> Floats:
+    """The number of steps from each onset to its burst's last high point, in a quarter of a period."""
     lengths = np.zeros(len(onsets))
     for index, onset in enumerate(onsets):
         high = values[onset] - jumps[onset] + SILENCE * size
@@ -165,7 +181,7 @@ def _length(values: Floats, jumps: Floats, onsets: Indices, size: float, period:
             if not values[time] > high and not np.isnan(values[time]):
                 break
             lengths[index] += 1
-    return float(np.median(lengths))
+    return lengths
 
 
 @kernel

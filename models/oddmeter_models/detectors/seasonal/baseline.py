@@ -4,7 +4,8 @@ It is all of the `seasonal` detector. The others build on it, as it says what is
 each hour has, and which points belong to an episode. Own arrays are [entity, feature, ...].
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -48,7 +49,7 @@ class Baseline:
     profile: Floats  # where the series would be if it kept to its profile and its usual level
     signed: Mask  # the series has been negative, at this point or before
 
-    @property
+    @cached_property
     def spike(self) -> Floats:
         """The score of each point by itself, which is beyond 1 or -1 outside the band."""
         error = self.value - self.expected
@@ -60,7 +61,7 @@ class Baseline:
         return self.frozen | (np.abs(self.spike) > 1) | (np.abs(self.lasting) > 1)
 
     def at(self, times: slice | Indices) -> Self:
-        sensitivity, *arrays = vars(self).values()
+        sensitivity, *arrays = (getattr(self, field.name) for field in fields(self))
         return type(self)(sensitivity, *(array[..., times] for array in arrays))
 
 
@@ -111,23 +112,25 @@ def fit(past: Window, recipe: Recipe, replay: int) -> tuple[Arrays, Arrays, Base
         sampling.fit(past, recipe.statistic, under("sampling", own))
         scale = sampling.scale_of(under("sampling", own))
     sample = sampling.sample_of(past, recipe.statistic, under("sampling", own), rows)
-    seasonal = profile.fit(_bridged(past, recipe), times, step, past.timezone, under("profile", own), scale)
+    seasonal = profile.fit(_bridged(past, recipe), past, under("profile", own), scale)
     beats = rhythm.fit(values, past.jumps, times, step, under("rhythm", own))
     restarting = restarts.fit(
         values, times, step, own["profile/steady"] * np.sign(own["profile/slope"]), under("restarts", own)
     )
-    given = _given(past, own, rows, seasonal, beats, restarting, sample)
+    # Room at the profile's edges would hide the noise there.
+    exact = seasonal._replace(below=np.zeros(values.shape), above=np.zeros(values.shape))
+    given = _given(past, own, rows, exact, beats, restarting, sample)
 
     own["home"][:] = np.where(own["restarts/warm_up"] == 0, np.nan, 0)
     own["swing"][:] = np.ptp(own["profile/shapes"], axis=(1, 2))
     own["unsure"][:] = len(times) - np.isnan(values).argmin(axis=1) < SURE_AFTER / step
     own["signed"][:] = (values < 0).any(axis=1)
-    # Room at the profile's edges would hide the noise there.
-    exact = seasonal._replace(below=np.zeros(values.shape), above=np.zeros(values.shape))
-    suggested = _calibrate(past, _given(past, own, rows, exact, beats, restarting, sample), own)
+    suggested = _calibrate(past, given, own)
 
     recent, trial = past.newest(replay), own | repeated(tracked.blank_state(), len(values))
     given = given.part(rows, slice(-replay, None))
+    np.maximum(given.below, seasonal.below[:, -replay:], out=given.below)
+    np.maximum(given.above, seasonal.above[:, -replay:], out=given.above)
     replayed = _track(recent, given, trial, np.zeros(given.values.shape), settings_of(step, recent.times[0]))
     return entities, suggested, replayed
 
