@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 MOST_THREADS = 4  # the networks are small, so further threads only wait for each other
 
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
 _VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
@@ -25,6 +26,14 @@ def share_out_cores() -> dict[str, str]:
     os.environ.update(dict.fromkeys(_VARIABLES, "1"))  # for libraries that are yet to be loaded
     threadpool_limits(1)
     return training
+
+
+def keep_freed_memory() -> None:
+    """glibc would give each batch's arrays back, and faulting them in again adds a quarter to a fit."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 16 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
+        mallopt(_M_TOP_PAD, 64 * 2**20)  # the size of a thread's heap, which is then kept too
 
 
 def trim_memory() -> None:

@@ -133,7 +133,7 @@ def _along(
     offsets: NDArray[np.int64],
     step: int,
 ) -> Seasonal:
-    tables = (own[name] for name in ("shapes", "weekend", "edge", "zone", "level", "slope", "until"))
+    tables = own["shapes"], own["weekend"], own["edge"], own["zone"], own["level"], own["slope"], own["until"]
     return _interpolate(*tables, rows, times, clocks, offsets, step, slots_a_day(step))
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from oddmeter.service import logs
+from oddmeter.service.resources import keep_freed_memory
 from oddmeter.service.trainer.jobs import FitJob, run_job
 from oddmeter.service.trainer.progress import Progress, Report
 
@@ -26,6 +27,7 @@ def main() -> None:
     with suppress(OSError):  # so that Linux, short of memory, kills this process and not the one that scores
         Path("/proc/self/oom_score_adj").write_text("1000")
     logs.configure()
+    keep_freed_memory()
     reporter = _Reporter(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     jobs: queue.SimpleQueue[FitJob] = queue.SimpleQueue()
