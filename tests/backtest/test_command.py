@@ -10,6 +10,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
+from oddmeter.backtest.crew import crew_for_cores
+from oddmeter.backtest.from_file import dataset_from_file
+from oddmeter.backtest.replay import replay
 from tests.backtest.making import (
     DAY,
     QUICK,
@@ -96,6 +99,23 @@ def test_a_terminal_gets_a_progress_bar(run, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
     assert re.search(r"Scoring.*━.*\d+%", run())
+
+
+@pytest.mark.parametrize("most_series", [10, 4], ids=["fitted ahead", "over max_series"])
+def test_threads_change_no_score(tmp_path, monkeypatch, most_series):
+    """Three series arrive late, which brings a fit forward, and each series is a batch of its own."""
+    monkeypatch.setattr("oddmeter_models.fitting.BATCH_POINTS", 1)
+    values = traffic(6)
+    values[3:, : 4 * DAY + 20] = np.nan
+    data = write_csv(tmp_path / "in.csv", {f"s{at}": row for at, row in enumerate(values)})
+    keys = {"name": "w", "history": "3d", "detectors": ["seasonal"], "max_series": most_series}
+    dataset = dataset_from_file(data, keys)
+    with crew_for_cores() as threads:
+        alone, together = (
+            replay(dataset.watch, dataset.frame, dataset.start, crew=crew).scores for crew in (None, threads)
+        )
+    assert np.count_nonzero(~alone.young) == min(most_series, 6)
+    np.testing.assert_array_equal(alone.score, together.score)
 
 
 def test_timezone_moves_the_times_shown(run):

@@ -2,6 +2,10 @@
 
 import json
 import re
+import signal
+import subprocess
+import sys
+import threading
 import time
 
 import numpy as np
@@ -180,6 +184,31 @@ def test_every_watch_of_a_config_is_summed_up(prometheus, unique, tmp_path):
     output = backtest("--config", write_config(tmp_path / "c.yml", config), *flags, status=1)
     assert "empty: there are no series" in output
     assert output.startswith("3.5 pages a week from 2 watches")
+
+
+def test_watches_share_the_search_for_gaps(prometheus, fault_server, unique, tmp_path):
+    seed(prometheus, unique)
+
+    def searches(watches):
+        proxy = fault_server(prometheus.url)
+        config = {
+            "prometheus": {"url": proxy.url},
+            "watches": [{"name": n, "query": unique} for n in watches],
+        }
+        backtest("--config", write_config(tmp_path / "c.yml", config), *SIX_DAYS)
+        return sum("count_over_time(up" in each.params["query"] for each in proxy.requests)
+
+    assert searches("abc") == searches("a") > 0
+
+
+def test_ctrl_c_does_not_wait_for_a_server_that_hangs(prometheus, fault_server):
+    proxy, asked = fault_server(prometheus.url), threading.Event()
+    proxy.script = [lambda request: asked.set() or faults.hang(request)]
+    command = [sys.executable, "-m", "oddmeter", "backtest", "--url", proxy.url, "--query", "up"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        assert asked.wait(60)
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate(timeout=5)[1], process.returncode) == (b"", -signal.SIGINT)
 
 
 @pytest.mark.parametrize("route", ["--http-config", "--config"])

@@ -12,6 +12,7 @@ from oddmeter.config.schema import Prometheus
 from oddmeter.errors import OddmeterError
 from oddmeter.pipeline.pipeline import Pipeline
 from oddmeter.service.units import Unit
+from oddmeter.sources.client import Client
 from oddmeter.sources.recording import Recording
 from tests.pipeline.fleet import Fleet, watch_with
 from tests.service import live
@@ -128,7 +129,7 @@ def test_a_backtest_reads_each_series_own_limit(prometheus, unique, caplog):
     def newest(above):
         watch, start = watch_with(query=unique, history="12h", limit={"above": above}), end - 12 * 3600
         server = build(Prometheus, url=prometheus.url)
-        frame = dataset_from_prometheus(server, watch, start, end, 100, no_progress).frame
+        frame = dataset_from_prometheus(Client(server), watch, start, end, 100, no_progress).frame
         *_, scored = Pipeline(watch, start).advance(Recording(frame), end)
         order = np.argsort([labels["pod"] for labels in scored.labels])
         return scored.outlook.seconds[order, -1] / 3600, scored.outlook.danger[order, -1].tolist()

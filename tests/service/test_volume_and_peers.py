@@ -10,6 +10,7 @@ from oddmeter.backtest.from_prometheus import dataset_from_prometheus
 from oddmeter.backtest.replay import replay
 from oddmeter.config.load import build
 from oddmeter.config.schema import Prometheus, Watch
+from oddmeter.sources.client import Client
 from tests.service import live
 
 PAST, FUTURE, ROLLOUT = 900, 300, 40  # seconds
@@ -50,7 +51,7 @@ def now(prometheus):
 
 def dataset(prometheus, watch, now, sample=100):
     server, watch = build(Prometheus, url=prometheus.url), build(Watch, **COMMON | watch)
-    return dataset_from_prometheus(server, watch, now - 120, now, sample, no_progress)
+    return dataset_from_prometheus(Client(server), watch, now - 120, now, sample, no_progress)
 
 
 @pytest.mark.parametrize(("watch", "pod"), [(ERRORS, "busy"), (LATENCY, "api-new-0")])

@@ -1,8 +1,11 @@
 """What a backtest runs on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
+
+import numpy as np
 
 from oddmeter.config.schema import Prometheus, Watch
 from oddmeter.frame import Frame
@@ -28,6 +31,12 @@ class Dataset:
     origin: Path | Prometheus
     population: int  # the series that there are; `frame` may hold a sample of them
     notes: list[str]
+
+    def spent(self) -> Self:
+        """Without its points, so that the watches that are done do not fill memory."""
+        block = self.frame.block
+        blank = replace(block, values=np.broadcast_to(np.nan, block.values.shape), auxiliary={})
+        return replace(self, frame=replace(self.frame, block=blank))
 
 
 def start_within(block: Block, watch: Watch, notes: list[str], most_scored: int | None = None) -> int:

@@ -1,6 +1,6 @@
 """A backtest of a watch's series, or of a sample of them, read from Prometheus."""
 
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -9,12 +9,12 @@ import numpy as np
 from oddmeter.backtest.dataset import Dataset, Progress, start_within
 from oddmeter.backtest.narrowing import narrowed, pick
 from oddmeter.config.durations import format_duration
-from oddmeter.config.schema import Prometheus, Watch
+from oddmeter.config.schema import Watch
 from oddmeter.errors import OddmeterError
 from oddmeter.frame import Frame, Gap, Labels, Source, groups_of
 from oddmeter.sources.client import Client
 from oddmeter.sources.errors import BadQuery, despite_timeouts
-from oddmeter.sources.gaps import scrape_gaps
+from oddmeter.sources.gaps import ScrapeGaps
 from oddmeter.sources.prometheus import PrometheusSource
 from oddmeter.training.train import window_start
 from oddmeter_models.base.block import Block, Floats, Keys
@@ -27,14 +27,19 @@ _Series = dict[int, tuple[Labels, Floats]]  # by key; the values are as `Block.s
 
 
 def dataset_from_prometheus(
-    prometheus: Prometheus, watch: Watch, start: int, end: int, sample: int, progress: Progress
+    client: Client,
+    watch: Watch,
+    start: int,
+    end: int,
+    sample: int,
+    progress: Progress,
+    scrape_gaps: ScrapeGaps | None = None,
 ) -> Dataset:
     """To be scored from `start` until before `end`, with at most `sample` series."""
-    times = range(window_start(watch, start), end, watch.step)
-    with closing(Client(prometheus)) as client:
-        sampled, series, thinning = _sampled(client, watch, times, sample)
-        source = PrometheusSource(client, sampled, gaps=scrape_gaps(client))
-        kept, seen, gaps = _read(source, watch, times, series * watch.columns, sample, progress)
+    prometheus, times = client.settings, range(window_start(watch, start), end, watch.step)
+    sampled, series, thinning = _sampled(client, watch, times, sample)
+    source = PrometheusSource(client, sampled, gaps=scrape_gaps)
+    kept, seen, gaps = _read(source, watch, times, series * watch.columns, sample, progress)
     if not kept:
         raise OddmeterError(
             f"there are no series on {prometheus.display_url} in the "

@@ -1,9 +1,12 @@
 """Scores recorded points in time order, retraining when a live run would."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from oddmeter.backtest.crew import Crew
 from oddmeter.backtest.dataset import Progress, no_progress
 from oddmeter.config.schema import Watch
 from oddmeter.frame import Frame, Source
@@ -12,13 +15,15 @@ from oddmeter.incidents.ledger import Rehearsal
 from oddmeter.incidents.records import Episode
 from oddmeter.pipeline.model import Model
 from oddmeter.pipeline.pipeline import Pipeline
+from oddmeter.pipeline.roster import Roster
 from oddmeter.pipeline.scored import PER_FEATURE, Scored
 from oddmeter.sources.recording import Recording
 from oddmeter.training.rehearsal import rehearse
 from oddmeter.training.schedule import next_fit
 from oddmeter.training.train import TrainingData, train, window_start
-from oddmeter_models.base.block import Floats, locate
+from oddmeter_models.base.block import Arrays, Block, Floats, Indices, Keys, locate
 from oddmeter_models.base.scores import Scores
+from oddmeter_models.fitting import Map
 from oddmeter_models.limits.outlook import Outlook
 
 
@@ -46,10 +51,12 @@ def replay(
     detailed: bool = True,
     progress: Progress = no_progress,
     witness: Witness | None = None,
+    crew: Crew | None = None,
 ) -> Scored:
     """Learn from the points before `start` and score the rest, with the entities in the order of `frame`.
 
     Unless `detailed`, only the score and the contributions of a joined watch are kept; the rest is NaN.
+    A `crew` makes it quicker, and changes no score.
     """
     block = frame.block.between(start, frame.block.end)
     entities, features, size = block.values.shape
@@ -60,7 +67,7 @@ def replay(
     by_detector: dict[str, Floats] = {each.type: score.copy() for each in watch.recipe.detectors if detailed}
     absent, young, clusters = np.zeros(score.shape, bool), np.ones(entities, bool), np.full(entities, -1)
     outlook, advice = Outlook.unknown(entities, size) if detailed and watch.limit else None, None
-    for scored in _advance(watch, frame, block.start, progress, witness):
+    for scored in _advance(watch, frame, block.start, progress, witness, crew):
         if witness:
             witness.scored(scored)
         advice = scored.advice or advice
@@ -90,20 +97,60 @@ def replay(
 
 
 def _advance(
-    watch: Watch, frame: Frame, start: int, progress: Progress, witness: Witness | None
+    watch: Watch, frame: Frame, start: int, progress: Progress, witness: Witness | None, crew: Crew | None
 ) -> Iterator[Scored]:
     source, end = Recording(frame), frame.block.end
-    pipeline, previous = Pipeline(watch, start), None
+    pipeline, fits = Pipeline(watch, start), _Fits(watch, frame, crew)
     while (now := pipeline.published) < end:
         share = (now - start) / (end - start)
         if next_fit(pipeline) <= now:
             progress("Training", share)
-            data = TrainingData.of(source.read(max(window_start(watch, now), frame.block.start), now))
-            model = train(watch, data, previous=previous, tracked=pipeline.roster.keys)
+            model = fits.at(now, pipeline.roster.keys)
             pipeline.adopt(model)
-            previous = model.arrays
+            fits.expect(next_fit(pipeline))
             if witness:
                 witness.fitted(source, model)
         progress("Scoring", share)
         # One block at a time, as the arrival of many series brings the next fit forward.
         yield next(pipeline.advance(source, min(next_fit(pipeline), end)))
+
+
+class _Fits:
+    """A watch's models in turn. With a crew, the next is fitted while the present one scores."""
+
+    def __init__(self, watch: Watch, frame: Frame, crew: Crew | None) -> None:
+        self._watch, self._frame, self._crew = watch, frame, crew
+        self._previous: Arrays | None = None
+        self._ahead: dict[int, Future[Model]] = {}  # by the end of its history
+
+    def at(self, now: int, tracked: Keys) -> Model:
+        ahead = self._ahead.pop(now, None)
+        model = ahead.result() if ahead else self._fit(now, self._previous, tracked)
+        self._previous = model.arrays
+        return model
+
+    def expect(self, due: int) -> None:
+        """Over `max_series`, a fit depends on which series are tracked by then, and so has to wait."""
+        block = self._frame.block
+        while self._ahead:
+            self._ahead.popitem()[1].cancel()
+        if self._crew and due < block.end and len(block.keys) <= self._watch.max_series:
+            self._ahead[due] = self._crew.fits.submit(self._fit, due, self._previous, None)
+
+    def _fit(self, until: int, previous: Arrays | None, tracked: Keys | None) -> Model:
+        window = self._frame.block.between(window_start(self._watch, until), until)
+        roster = Roster().including(replace(self._frame, block=window))
+        data = TrainingData(roster, _Rows(window, roster.keys), until, self._frame.gaps)
+        each: Map = self._crew.batches.map if self._crew else map
+        return train(self._watch, data, previous=previous, tracked=tracked, map=each)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """The History of some of a block's entities, which are copied only a batch at a time."""
+
+    block: Block
+    keys: Keys
+
+    def take(self, rows: Indices) -> Block:
+        return self.block.take(locate(self.keys[rows], self.block.keys))

@@ -2,8 +2,8 @@
 
 import sys
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -21,6 +21,7 @@ from oddmeter_models.options import Options
 SAMPLE = 200  # series of a --query
 
 WatchKeys = dict[str, Any]  # of a watch, as in YAML
+Read = Callable[[WatchKeys, Progress], Dataset]
 
 
 class Request(Options):
@@ -52,20 +53,33 @@ class Request(Options):
             raise OddmeterError(f"{self.config} has no watch {self.watch}; choose from {names}")
         return [self._overridden(watch.model_dump(by_alias=True, exclude_unset=True)) for watch in chosen]
 
-    def dataset(self, keys: WatchKeys, progress: Progress) -> Dataset:
+    @contextmanager
+    def reading(self) -> Iterator[Read]:
+        """For several threads. They keep to one limit on queries, and look for gaps in scrapes once."""
         # Each kind of source is imported only if it is used, since its libraries take a while to load.
-        if self.input:
+        if path := self.input:
             from oddmeter.backtest.from_file import dataset_from_file
 
-            return dataset_from_file(self.input, keys, date_order=self.date_order, decimal=self.decimal)
+            hints = {"date_order": self.date_order, "decimal": self.decimal}
+            yield lambda keys, _: dataset_from_file(path, keys, **hints)
+            return
         from oddmeter.backtest.from_prometheus import dataset_from_prometheus
+        from oddmeter.sources.client import Client
+        from oddmeter.sources.gaps import ScrapeGaps
 
-        watch, prometheus = build(Watch, **keys), load_prometheus(self.url, self.http_config, self._config)
-        end = prometheus.settled(self._began, watch.step)
-        end = end if self.end is None else min(-(-self.end // watch.step) * watch.step, end)
-        start = end - max(self.duration // watch.step, 1) * watch.step
+        prometheus, began = load_prometheus(self.url, self.http_config, self._config), time.time()
         sample = self.sample or (sys.maxsize if self._config else SAMPLE)  # incidents need every series
-        return dataset_from_prometheus(prometheus, watch, start, end, sample, progress)
+
+        def read(keys: WatchKeys, progress: Progress) -> Dataset:
+            watch = build(Watch, **keys)
+            end = prometheus.settled(began, watch.step)
+            end = end if self.end is None else min(-(-self.end // watch.step) * watch.step, end)
+            start = end - max(self.duration // watch.step, 1) * watch.step
+            return dataset_from_prometheus(client, watch, start, end, sample, progress, gaps)
+
+        with closing(Client(prometheus)) as client:
+            gaps = ScrapeGaps(client, pages_kept=None) if prometheus.find_gaps else None
+            yield read
 
     def alerting(self) -> Alerting:
         if self.pages_per_week is not None:
@@ -94,11 +108,6 @@ class Request(Options):
                 except OddmeterError as error:
                     on_error(f"changes: {kind.name}: {error}")
         return calls, changes
-
-    @cached_property
-    def _began(self) -> float:
-        """So that all watches end together."""
-        return time.time()
 
     @cached_property
     def _config(self) -> Config | None:

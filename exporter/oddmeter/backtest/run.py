@@ -1,7 +1,6 @@
 """A backtest, from what was asked to everything that it writes."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -11,9 +10,10 @@ from typing import BinaryIO
 import msgspec
 import numpy as np
 
-from oddmeter.backtest.dataset import Dataset, Progress, no_progress
+from oddmeter.backtest.crew import Crew, crew_for_cores
+from oddmeter.backtest.dataset import Progress
 from oddmeter.backtest.replay import Witness, replay
-from oddmeter.backtest.request import Request, WatchKeys
+from oddmeter.backtest.request import Read, Request, WatchKeys
 from oddmeter.backtest.result import Result, WatchRun
 from oddmeter.backtest.terminal import print_summary, progress_bar
 from oddmeter.errors import OddmeterError
@@ -29,10 +29,12 @@ class Outputs:
 def run_backtest(request: Request, watches: Sequence[WatchKeys], outputs: Outputs) -> None:
     """A watch that fails stops no other. Its error is raised once the rest is written."""
     runs, failures = [], []
-    with progress_bar() as progress:
-        for at, (keys, dataset) in enumerate(_read_ahead(request, watches, progress)):
+    with progress_bar(len(watches)) as bars, request.reading() as read, crew_for_cores() as crew:
+        work = partial(_run, read, outputs, crew)
+        started = [crew.watches.submit(work, keys, bar) for keys, bar in zip(watches, bars, strict=True)]
+        for keys, each in zip(watches, started, strict=True):
             try:
-                runs.append(_run(dataset.result(), outputs, partial(_overall, progress, at, len(watches))))
+                runs.append(each.result())
             except OddmeterError as error:
                 failures.append(f"{keys['name']}: {error}" if len(watches) > 1 else str(error))
         if runs:
@@ -45,27 +47,8 @@ def run_backtest(request: Request, watches: Sequence[WatchKeys], outputs: Output
         raise OddmeterError("\n".join(failures))
 
 
-def _read_ahead(
-    request: Request, watches: Sequence[WatchKeys], progress: Progress
-) -> Iterator[tuple[WatchKeys, Future[Dataset]]]:
-    """Prometheus works on the next watch while this one is scored."""
-    with ThreadPoolExecutor(1) as reader:
-        first = Future[Dataset]()
-        try:
-            first.set_result(request.dataset(watches[0], progress))
-        except OddmeterError as error:
-            first.set_exception(error)
-        reads = [first]
-        for at, keys in enumerate(watches):
-            reads += [reader.submit(request.dataset, each, no_progress) for each in watches[at + 1 : at + 2]]
-            yield keys, reads.pop(0)
-
-
-def _overall(progress: Progress, done: int, watches: int, work: str, share: float) -> None:
-    progress(work, (done + share) / watches)
-
-
-def _run(dataset: Dataset, outputs: Outputs, progress: Progress) -> WatchRun:
+def _run(read: Read, outputs: Outputs, crew: Crew, keys: WatchKeys, progress: Progress) -> WatchRun:
+    dataset = read(keys, progress)
     witness = Witness(dataset.watch)
     scored = replay(
         dataset.watch,
@@ -74,13 +57,15 @@ def _run(dataset: Dataset, outputs: Outputs, progress: Progress) -> WatchRun:
         detailed=bool(outputs.report),
         progress=progress,
         witness=witness,
+        crew=crew,
     )
+    progress("Scoring", 1)
     if np.isnan(scored.scores.score).all():
         raise OddmeterError(
             "no point could be scored: a series needs about 30 points before its first score, "
             "and more after the history. Give a longer range, or a shorter --step"
         )
-    return WatchRun(dataset, scored, witness.episodes, witness.rehearsal)
+    return WatchRun(dataset.spent(), scored, witness.episodes, witness.rehearsal)
 
 
 def _write(result: Result, outputs: Outputs) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from rich import progress as bars
@@ -15,10 +16,12 @@ from oddmeter.backtest.result import Result
 from oddmeter.wording import local_time, rough_duration
 
 PAGES_SHOWN = 20
+READING = 0.25  # of a watch's share of the bar
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar(watches: int) -> Iterator[list[Progress]]:
+    """One bar, which each watch moves on by its own share."""
     console = Console(stderr=True)
     columns = [
         bars.TextColumn("{task.description:8}"),
@@ -27,8 +30,13 @@ def progress_bar() -> Iterator[Progress]:
         bars.TimeElapsedColumn(),
     ]
     with bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Reading", total=1)
-        yield lambda work, share: bar.update(task, description=work, completed=share)
+        task, done = bar.add_task("Reading", total=watches), [0.0] * watches
+
+        def update(watch: int, work: str, share: float) -> None:
+            done[watch] = READING * share if work == "Reading" else READING + (1 - READING) * share
+            bar.update(task, description=work, completed=sum(done))
+
+        yield [partial(update, watch) for watch in range(watches)]
 
 
 def print_summary(result: Result, report: Path | None) -> None:

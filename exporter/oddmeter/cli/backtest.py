@@ -1,6 +1,7 @@
 """`oddmeter backtest`."""
 
 import os
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +94,12 @@ def backtest(report: Path | None, scores: Path | None, json: Path | None, **flag
         raise click.UsageError(f"--input and --scores are for one watch; pass --watch with one of {names}")
     from oddmeter.backtest.run import Outputs, run_backtest
 
-    run_backtest(request, watches, Outputs(scores, report, json))
+    try:
+        run_backtest(request, watches, Outputs(scores, report, json))
+    except KeyboardInterrupt:
+        # Python would wait for the threads, one of which may be waiting for a server that hangs.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
 
 
 def _check_overwriting(paths: list[Path]) -> None:

@@ -56,11 +56,11 @@ class _Page:
 class ScrapeGaps:
     """Shared by threads. Whether a point is tainted does not depend on the range that it is read with."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, pages_kept: int | None = _PAGES_KEPT) -> None:
         self._url, self._labels = client.url, client.settings.server_labels
         self._heartbeat = Heartbeat(client)
         self._lookahead = min(_LOOKAHEAD, int(client.settings.delay * _DELAY_SPENT))
-        self._page = lru_cache(_PAGES_KEPT)(_Page)
+        self._page = lru_cache(pages_kept)(_Page)
         self._lock = threading.Lock()
         self._is_failing, self._retry_at = False, 0.0
 

@@ -1,0 +1,30 @@
+"""The threads of a backtest. The kernels, numpy and torch release the GIL, and threads copy no data."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import joblib
+from threadpoolctl import threadpool_limits
+
+
+class Crew(NamedTuple):
+    """Work in each pool waits for work in the next, so a single one could deadlock."""
+
+    watches: Executor
+    fits: Executor
+    batches: Executor
+
+
+@contextmanager
+def crew_for_cores() -> Iterator[Crew]:
+    """There is a watch more than there are cores, since one is often waiting for Prometheus."""
+    cores = joblib.cpu_count()
+    crew = Crew(*map(ThreadPoolExecutor, (cores + 1, cores, cores)))
+    with threadpool_limits(1):
+        try:
+            yield crew
+        finally:
+            for pool in crew:
+                pool.shutdown(wait=False, cancel_futures=True)
