@@ -7,6 +7,7 @@ import numpy as np
 
 from oddmeter_models.base.block import Arrays, Block, Floats, Indices, Keys
 from oddmeter_models.base.compiled import kernel
+from oddmeter_models.base.robust import insert
 from oddmeter_models.base.window import Window
 from oddmeter_models.episodes import tracked
 from oddmeter_models.episodes.point import Given
@@ -15,6 +16,7 @@ from oddmeter_models.forecast.transform import Transform
 from oddmeter_models.options import VOLUME
 
 MEDIAN_EFFICIENCY = 2 / np.pi  # against a mean, of three or more
+FEW = 32  # values are sorted by insertion, which allocates nothing
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,11 @@ def _middles(values: Floats, borders: Indices) -> Floats:
                 known[count] = values[row, time]
                 count += not np.isnan(values[row, time])
             result[2, group, time] = count
-            if count:
+            if count > FEW:
                 known[:count].sort()
+            else:
+                for at in range(1, count):
+                    insert(known, at, known[at])
+            if count:
                 result[0, group, time], result[1, group, time] = known[(count - 1) // 2], known[count // 2]
     return result
