@@ -93,7 +93,9 @@ def backtest(report: Path | None, scores: Path | None, json: Path | None, **flag
         names = ", ".join(keys["name"] for keys in watches)
         raise click.UsageError(f"--input and --scores are for one watch; pass --watch with one of {names}")
     from oddmeter.backtest.run import Outputs, run_backtest
+    from oddmeter.service.resources import keep_freed_memory
 
+    keep_freed_memory()
     try:
         run_backtest(request, watches, Outputs(scores, report, json))
     except KeyboardInterrupt:
