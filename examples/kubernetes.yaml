@@ -184,8 +184,8 @@ watches:
   - name: container_memory_limit
     query: |-
       max by (namespace, workload) (label_replace(
-        max by (namespace, pod, container) (container_memory_working_set_bytes{container!~"|POD"})
-        / max by (namespace, pod, container) (kube_pod_container_resource_limits{resource="memory"} > 0),
+        container_memory_working_set_bytes{container!~"|POD"} / on (namespace, pod, container) group_left ()
+        max by (namespace, pod, container) (kube_pod_container_resource_limits{resource="memory"} > 0),
         "workload", "$1", "pod", "(.+?)(-[0-9]+|-[b-df-hj-np-tv-z2-9]{6,10})?(-[b-df-hj-np-tv-z2-9]{5})?"))
     direction: up
     min_deviation: {absolute: 0.1}

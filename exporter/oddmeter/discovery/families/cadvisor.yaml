@@ -64,8 +64,8 @@ watches:
     query: |
       {% set each = by("pod", "container") %}
       max {{ by("workload") }} ({{ workload(
-        '\n  max %s (container_memory_working_set_bytes{container!~"|POD"})' % each
-        ~ '\n  / max %s (kube_pod_container_resource_limits{resource="memory"} > 0)' % each) }})
+        '\n  container_memory_working_set_bytes{container!~"|POD"} / %s group_left ()' % each.replace("by", "on", 1)
+        ~ '\n  max %s (kube_pod_container_resource_limits{resource="memory"} > 0)' % each) }})
   - <<: *memory-limit
     metrics: [container_memory_working_set_bytes, container_spec_memory_limit_bytes]
     query: |
