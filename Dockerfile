@@ -1,8 +1,6 @@
 FROM python:3.11-slim AS build
 RUN python -m venv /opt/oddmeter
 ENV PATH=/opt/oddmeter/bin:$PATH PIP_NO_CACHE_DIR=1
-# PyPI's torch would bring gigabytes of CUDA, which oddmeter never uses.
-RUN pip install --no-deps --index-url https://download.pytorch.org/whl/cpu torch==2.13.0
 COPY . /source
 RUN pip install '/source[azuread,google-iam,oauth2,sigv4]'
 

@@ -43,7 +43,7 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("oddmeter needs Python 3.11 or later: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-# On Linux, PyPI's torch brings gigabytes of CUDA that oddmeter never uses, so take the CPU build first.
+# On Linux, PyPI's torch brings gigabytes of CUDA that the tests never use, so take the CPU build first.
 # A pip that has been pointed at a mirror is left to that mirror.
 define cpu-torch
 @if [ "$$(uname)" = Linux ] && ! $(1) config list | grep -qE 'index-url|find-links'; then \
@@ -53,10 +53,10 @@ fi
 endef
 
 .venv/.installed: pyproject.toml | $(BIN)/pip
-	$(call cpu-torch,$(BIN)/pip,$(TORCH))
-	$(BIN)/pip install '$(TORCH)' --editable .
+	$(BIN)/pip install --editable .
 	@touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(BIN)/pip install --editable '.[dev]'
+	$(call cpu-torch,$(BIN)/pip,$(TORCH))
+	$(BIN)/pip install '$(TORCH)' --editable '.[dev]'
 	@touch $@

@@ -1,1 +1,5 @@
 """Accuracy and speed, measured beside the peers."""
+
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does

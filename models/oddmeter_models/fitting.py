@@ -76,9 +76,9 @@ def _fit_batch(recipe: Recipe, history: History, shared: Arrays, previous: Array
         learnt = _rows_of(under(f"own/{name}", previous), before, detector.blank())
         for column, array in detector.fit(past, base, theirs, learnt).items():
             own[column][:] = array
-        readings = detector.read(past, base, theirs, own, rows)
-        for index, (reading, channel) in enumerate(zip(readings, detector.channels, strict=True)):
-            columns |= prefixed(f"channel/{name}/{index}", channels.fit(channel, reading.deviation, past))
+        deviations = detector.replay(past, base, theirs, own)
+        for index, (deviation, channel) in enumerate(zip(deviations, detector.channels, strict=True)):
+            columns |= prefixed(f"channel/{name}/{index}", channels.fit(channel, deviation, past))
         columns |= prefixed(name, own)
     return {"keys": block.keys} | prefixed("own", columns) | prefixed("shared/baseline", suggested)
 

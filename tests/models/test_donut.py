@@ -1,6 +1,5 @@
 """Donut: the paper's three techniques, sharing, and each option."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -8,16 +7,21 @@ import pytest
 import torch
 from scipy import stats
 
+from oddmeter_models.detectors.donut import detector
+from oddmeter_models.detectors.donut.layers import Adam
 from oddmeter_models.detectors.donut.network import Network
 from oddmeter_models.fitting import fit
 from oddmeter_models.options import DonutOptions, Recipe, SeasonalOptions
 from oddmeter_models.scorer import Scorer
-from tests.models.replaying import block_of, replay
+from tests.models.replaying import DAY, MONDAY, block_of, replay, traffic
+from tests.support.donut import Reference
 
 HISTORY, SIZE = 3000, 3600
 TIME = np.arange(SIZE)
 TRUTH = 50 + 10 * np.sin(2 * np.pi * TIME / 200)
 NOISY = TRUTH + np.random.default_rng(0).normal(0, 0.2, SIZE)
+WEIGHTS = "shared/donut/network/-1/q_z_given_x.first.weight"
+THRESHOLDS = "own/channel/donut/0/threshold"
 
 
 def paper(**changes):
@@ -56,9 +60,7 @@ def test_mcmc_imputation_removes_the_bias_that_missing_points_bring():
 
 def test_mcmc_imputation_helps_the_default_forecast_too():
     values = lose(NOISY, 0.25, slice(HISTORY, None))
-    imputed, plain = (
-        reconstruction_error(values, (DonutOptions(training_steps=300, mcmc=rounds),)) for rounds in (10, 0)
-    )
+    imputed, plain = (reconstruction_error(values, (DonutOptions(mcmc=rounds),)) for rounds in (10, 0))
     assert imputed < 0.8 * plain
 
 
@@ -72,12 +74,43 @@ def test_imputation_replaces_only_the_missing_points():
 def test_the_surprise_is_the_reconstruction_probability_of_the_last_point():
     network = Network(*paper())
     windows = np.random.default_rng(0).normal(size=(5, 32)).astype(np.float32)
-    with torch.no_grad():
-        z_mean, z_deviation = network.q_z_given_x(torch.from_numpy(windows))
-        mean, deviation = network.p_x_given_z(z_mean + z_deviation * network._z_draws[:, None])
-    probability = stats.norm.logpdf(windows[:, -1], mean[..., -1], deviation[..., -1]).mean(axis=0)
-    highest = stats.norm.logpdf(0, scale=0.01)
-    np.testing.assert_allclose(network.reconstruct_last(windows)[2], highest - probability, rtol=1e-4)
+    reference, x = Reference(network), torch.from_numpy(windows)
+    q = reference.q_z_given_x(x)
+    p = reference.p_x_given_z(q.mean + q.stddev * torch.from_numpy(network.z_draws[:, None]))
+    surprise = stats.norm.logpdf(0, scale=0.01) - p.log_prob(x)[..., -1].mean(dim=0).detach().numpy()
+    np.testing.assert_allclose(network.reconstruct_last(windows)[1], surprise, rtol=1e-4)
+
+
+@pytest.mark.parametrize("variant", ["paper", "forecast"])
+def test_the_gradients_are_those_that_pytorch_finds_for_m_elbo(variant):
+    random, network = np.random.default_rng(0), Network(DonutOptions(variant=variant, window=32, latent=3))
+    for parameter in network.parameters.values():
+        parameter += random.normal(0, 0.1, parameter.shape)
+    given = random.normal(size=(50, 32)), random.random((50, 32)) > 0.2, random.normal(size=(50, 3))
+    given = [array.astype(np.float32) for array in given]
+    network.differentiate(*given)
+
+    reference, (x, alpha, draws) = Reference(network), map(torch.from_numpy, given)
+    hidden = (torch.arange(32) == 31) & (variant == "forecast")
+    q = reference.q_z_given_x(x * ~hidden)
+    z = q.mean + q.stddev * draws
+    log_p_x = (alpha * torch.where(hidden, 200, 1) * reference.p_x_given_z(z).log_prob(x)).sum(dim=1)
+    log_p_z = torch.distributions.Normal(0, 1).log_prob(z).sum(dim=1)
+    (q.log_prob(z).sum(dim=1) - log_p_x - alpha.mean(dim=1) * log_p_z).mean().backward()
+    for name, parameter in reference.parameters.items():
+        expected = parameter.grad.numpy()
+        np.testing.assert_allclose(network.gradients[name], expected, atol=1e-4 * np.abs(expected).max())
+
+
+def test_the_optimiser_is_pytorchs_adam_on_a_clipped_gradient():
+    ours, theirs = np.zeros(40, np.float32), torch.zeros(40, requires_grad=True)
+    our_adam, their_adam = Adam(ours), torch.optim.Adam([theirs], 0.01)
+    for gradient in np.random.default_rng(0).standard_t(2, (30, 40)).astype(np.float32):
+        our_adam.step(gradient, 0.01)
+        theirs.grad = torch.tensor(gradient)
+        torch.nn.utils.clip_grad_norm_([theirs], 10)
+        their_adam.step()
+    np.testing.assert_allclose(ours, theirs.detach().numpy(), atol=1e-5)
 
 
 def test_the_paper_variant_catches_a_spike_and_has_no_band():
@@ -152,10 +185,43 @@ def test_sharing_sets_the_number_of_networks(sharing, count):
     assert set(clusters) == {-1}
 
 
-def test_a_refit_goes_on_from_the_previous_network():
-    recipe, history = Recipe((DonutOptions(training_steps=200),)), block_of(NOISY[None])
-    first = fit(recipe, history)
-    moved = replace(history, values=history.values[..., 100:])
-    weights = "shared/donut/network/-1/q_z_given_x.first.weight"
-    continued, fresh = fit(recipe, moved, first)[weights], fit(recipe, moved)[weights]
-    assert 0 < np.abs(continued - first[weights]).mean() < np.abs(fresh - first[weights]).mean()
+@pytest.mark.parametrize(("days", "later"), [(2, 7), (3, 0)], ids=["a week later", "more history"])
+def test_a_refit_with_something_to_teach_goes_on_from_the_previous_network(days, later):
+    recipe = Recipe((DonutOptions(),))
+    first = fit(recipe, block_of(traffic(2)))
+    history = block_of(traffic(days, seed=1), MONDAY + later * DAY)
+    continued, fresh = fit(recipe, history, first)[WEIGHTS], fit(recipe, history)[WEIGHTS]
+    assert 0 < np.abs(continued - first[WEIGHTS]).mean() < np.abs(fresh - first[WEIGHTS]).mean()
+
+
+@pytest.mark.parametrize("sharing", ["cluster", "series"])
+def test_the_next_days_refit_keeps_the_networks_and_calibrates_anew(sharing):
+    recipe = Recipe((DonutOptions(sharing=sharing, training_steps=10),))
+    first = fit(recipe, fleet().between(MONDAY, MONDAY + 3 * DAY))
+    second = fit(recipe, fleet().between(MONDAY + DAY, MONDAY + 4 * DAY), first)
+    for name in (WEIGHTS, "own/donut/network"):
+        np.testing.assert_array_equal(second[name], first[name])
+    assert (second[THRESHOLDS] != first[THRESHOLDS]).any()
+
+
+def test_a_new_series_gets_a_network_of_its_own_at_the_next_refit():
+    recipe = Recipe((DonutOptions(sharing="series", training_steps=10),))
+    model = fit(recipe, fleet(), fit(recipe, fleet().take(np.arange(1, 13))))
+    assert model["own/donut/network"][:, 0].tolist() == list(range(13))
+
+
+def test_calibrating_on_suspects_gives_nearly_the_thresholds_of_all_points(monkeypatch):
+    random, time = np.random.default_rng(0), np.arange(4 * 1440)
+    noise = random.standard_t(3, (4, len(time)))
+    rate = np.convolve(noise[0], np.ones(5), "same")
+    shapes = [
+        rate,
+        noise[1],
+        50 * (time % 7 < 3) + noise[2],
+        lose(30 * np.sin(time / 6) + noise[3], 0.02, ...),
+    ]
+    recipe, history = Recipe((DonutOptions(),)), block_of(100 + np.array(shapes))
+    model = fit(recipe, history)
+    monkeypatch.setattr(detector, "suspects", lambda *given: given[-1])
+    shares = model[THRESHOLDS] / fit(recipe, history, model)[THRESHOLDS]
+    assert 0.9 < shares.mean(axis=2).min() < 1

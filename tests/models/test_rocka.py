@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.cluster import DBSCAN
 
 from oddmeter_models.detectors.donut import rocka
 
@@ -104,3 +105,11 @@ def test_the_centroid_is_the_member_nearest_to_the_rest():
 def test_the_radius_is_the_highest_flat_part_under_the_cap(k_distances, radius):
     distances = np.array(k_distances)[:, None] * (1 - np.eye(len(k_distances)))
     assert rocka.density_radius(distances) == radius
+
+
+@pytest.mark.parametrize("radius", [0.001, 0.04, 0.06, 0.08, 2])
+def test_dbscan_labels_points_as_scikit_learn_does(radius):
+    points = np.random.default_rng(0).random((300, 2))
+    distances = np.linalg.norm(points[:, None] - points, axis=2)
+    theirs = DBSCAN(radius, min_samples=rocka.MIN_MEMBERS, metric="precomputed").fit_predict(distances)
+    np.testing.assert_array_equal(rocka.dbscan(distances, radius), theirs)

@@ -1,5 +1,6 @@
 """The `oddmeter` command. Each subcommand imports its machinery when it runs, so `--help` is quick."""
 
+import os
 from typing import Any
 
 import click
@@ -27,6 +28,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="oddmeter")
 def main() -> None:
     """Anomaly scores worth paging on, for Prometheus and Grafana."""
+    # Our matrices are too small to gain from numpy's threads, which spin when cores are short.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 main.add_command(backtest)

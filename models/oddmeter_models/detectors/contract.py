@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from oddmeter_models.base.block import Arrays, Floats, History, Indices
 from oddmeter_models.base.window import Window
 from oddmeter_models.detectors.seasonal.baseline import Baseline
@@ -59,8 +61,7 @@ class Detector(ABC):
         """Own arrays for a batch of entities; those left out start blank.
 
         `previous` has their own arrays in the last model, which are blank for an entity that was not in it.
-        Known incidents are NaN in `past`. Calibration then passes `past` through `read`,
-        which brings the streaming arrays up to date.
+        Known incidents are NaN in `past`. Calibration then passes `past` through `replay`.
         """
 
     @abstractmethod
@@ -68,3 +69,11 @@ class Detector(ABC):
         self, window: Window, baseline: Baseline, shared: Arrays, own: Arrays, rows: Indices
     ) -> tuple[Reading, ...]:
         """One reading for each channel. Entity `i` of the window is row `rows[i]` of `own`."""
+
+    def replay(self, past: Window, baseline: Baseline, shared: Arrays, own: Arrays) -> tuple[Floats, ...]:
+        """The deviations of `read`, which also brings the streaming arrays up to date.
+
+        Only the hourly peaks count, except of a "level". So a detector may save itself the rest.
+        """
+        readings = self.read(past, baseline, shared, own, np.arange(len(past.keys)))
+        return tuple(reading.deviation for reading in readings)

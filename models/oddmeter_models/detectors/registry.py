@@ -1,4 +1,4 @@
-"""The table of detectors. Each is imported when first used, since torch alone takes seconds.
+"""The table of detectors. Each is imported when first used, so a watch loads only its own.
 
 `seasonal` is not here: it is the baseline, which every watch has.
 """

@@ -1,9 +1,8 @@
-"""Donut as a detector. torch is imported only once there is a network, since that takes seconds."""
+"""Donut as a detector."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +13,15 @@ from oddmeter_models.base.robust import ratio
 from oddmeter_models.base.table import under
 from oddmeter_models.base.window import Window
 from oddmeter_models.detectors.contract import Channel, Detector, Reading
+from oddmeter_models.detectors.donut.network import Network
 from oddmeter_models.detectors.donut.rocka import OUTLIER
+from oddmeter_models.detectors.donut.sharing import assign_networks, train_networks
+from oddmeter_models.detectors.donut.suspects import suspects
 from oddmeter_models.detectors.donut.windows import Slicer, fit_scaling
 from oddmeter_models.detectors.seasonal.baseline import Baseline
 from oddmeter_models.options import DonutOptions, Recipe
 
-if TYPE_CHECKING:
-    from oddmeter_models.detectors.donut.network import Network
-
-CHUNK = 2048  # draws of z at a time, to stay in the CPU's cache
+CHUNK = 1024  # draws of z at a time, to stay in the CPU's cache
 MARGIN, PAPER_MARGIN = 2.4, 1.8
 SECOND_MARGIN = 3.4  # beside `seasonal`, as either may then raise an alarm
 
@@ -51,39 +50,56 @@ class Donut(Detector):
             "scale": unknown,
             "network": outlier,
             "cluster": outlier,
+            "generation": np.array(0),  # of the networks among which `network` was chosen
             "alarmed": alarmed,
         }
 
     def fit_shared(self, history: History, previous: Arrays) -> Arrays:
-        from oddmeter_models.detectors.donut.sharing import train_networks
-
         return train_networks(history, previous, self.options)
 
     def fit(self, past: Window, baseline: Baseline, shared: Arrays, previous: Arrays) -> Arrays:
-        from oddmeter_models.detectors.donut.sharing import assign_networks
-
         centre, scale = fit_scaling(past.values, self.options)
-        network = assign_networks(past, shared, self.recipe.step)
-        own = {"centre": centre, "scale": scale, "network": network}
+        network, generation = previous["network"], shared.get("generation", np.array(0))
+        # Centroids age, as a weekend moves through their week. So a series keeps the network it has.
+        if len(rows := np.flatnonzero(previous["generation"] != generation)):
+            network[rows] = assign_networks(past.keys[rows], past.values[rows], shared, self.recipe.step)
+        own = {"centre": centre, "scale": scale, "network": network, "generation": generation}
         return own | ({"cluster": network} if self.options.sharing == "cluster" else {})
 
     def read(
         self, window: Window, baseline: Baseline, shared: Arrays, own: Arrays, rows: Indices
     ) -> tuple[Reading, ...]:
+        return (self._read(window, baseline, shared, own, rows, only_suspects=False),)
+
+    def replay(self, past: Window, baseline: Baseline, shared: Arrays, own: Arrays) -> tuple[Floats, ...]:
+        rows = np.arange(len(past.keys))
+        return (self._read(past, baseline, shared, own, rows, only_suspects=True).deviation,)
+
+    def _read(
+        self,
+        window: Window,
+        baseline: Baseline,
+        shared: Arrays,
+        own: Arrays,
+        rows: Indices,
+        only_suspects: bool,
+    ) -> Reading:
         values, forecasts = window.values, self.options.variant == "forecast"
-        results = np.full((2, *window.series.shape), np.nan)
+        results, band = np.full((2, *window.series.shape), np.nan), (baseline.upper - baseline.lower) / 2
         if shared and (own["scale"][rows] > 0).any():
             seen = self._without(baseline.alarmed, window, own["alarmed"], rows) if forecasts else window
             slicer = Slicer.of(seen, own["centre"][rows], own["scale"][rows, :, None], self.options)
             scorable = ~np.isnan(window.series + slicer.centre + slicer.scale)
             if forecasts:
                 scorable &= baseline.plain.reshape(scorable.shape) & ~slicer.broken()
+            if forecasts and only_suspects:
+                scorable = suspects(window, slicer, band.reshape(scorable.shape), scorable)
             for index, gapped, at in self._batches(own["network"][rows].ravel(), scorable, slicer.gapped()):
                 results[:, *at] = self._reconstruct(self._network(shared, index), slicer, *at, impute=gapped)
         expected, surprise = results.reshape(2, *values.shape)
         if forecasts:
-            return (Reading(ratio(values - expected, (baseline.upper - baseline.lower) / 2), expected),)
-        return (Reading(np.sqrt(2 * np.fmax.reduce(surprise, axis=1, keepdims=True)), expected, surprise),)
+            return Reading(ratio(values - expected, band), expected)
+        return Reading(np.sqrt(2 * np.fmax.reduce(surprise, axis=1, keepdims=True)), expected, surprise)
 
     def _without(self, alarmed: Mask, window: Window, times: NDArray[np.int64], rows: Indices) -> Window:
         """The window less its alarmed points, of which `times` [row, feature, place] remembers the last."""
@@ -110,18 +126,18 @@ class Donut(Detector):
                 yield index, has_gap, (members[member[first : first + chunk]], times[first : first + chunk])
 
     def _reconstruct(
-        self, network: "Network", slicer: Slicer, series: Indices, times: Indices, *, impute: bool
+        self, network: Network, slicer: Slicer, series: Indices, times: Indices, *, impute: bool
     ) -> tuple[Floats, Floats]:
-        """Each point's expected value and its surprise."""
+        """Each point's expected value and its surprise, for which a forecast has no use."""
         windows, missing = slicer.cut(series, times)
         if impute:
             windows = network.impute(windows, missing)
-        mean, _, surprise = network.reconstruct_last(windows)
+        if self.options.variant == "forecast":
+            return slicer.restore(series, times, network.forecast(windows)), np.full(len(times), np.nan)
+        mean, surprise = network.reconstruct_last(windows)
         return slicer.restore(series, times, mean), surprise.astype(float)
 
-    def _network(self, shared: Arrays, index: int) -> "Network":
-        from oddmeter_models.detectors.donut.network import Network
-
+    def _network(self, shared: Arrays, index: int) -> Network:
         identity = next(iter(shared.values()))
         if identity is not self._networks_of:
             self._networks, self._networks_of = {}, identity

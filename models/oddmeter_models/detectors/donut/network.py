@@ -1,134 +1,124 @@
 """Donut's network and the paper's three techniques. Windows are float32 [window, point]."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor, nn
-from torch.nn import functional
 
 from oddmeter_models.base.block import Arrays, Mask
+from oddmeter_models.detectors.donut.layers import EPSILON, Adam, Gaussian, Singles, shapes
 from oddmeter_models.options import DonutOptions
 
-Windows = NDArray[np.float32]
+Windows = Singles
 
-EPSILON = 1e-2  # the least deviation; it bounds the reward for predicting a constant
 BATCH = 256
-LEARNING_RATE = 3e-3
-GRADIENT_LIMIT = 10.0
+WARM_UP = 20  # steps, over which the learning rate rises
 LAST_POINT_WEIGHT = 200.0  # in the `forecast` variant only the last point is ever scored
-
-# These matrices are too small to gain from threads, which spin for minutes when cores are short.
-torch.set_num_threads(1)
-
-_HIGHEST_PROBABILITY = -math.log(EPSILON * math.sqrt(2 * math.pi))
+LAST = slice(-1, None)
+ENCODER, DECODER = "q_z_given_x", "p_x_given_z"
 
 
-class _Gaussian(nn.Module):
-    """Two hidden layers, then the mean and deviation of a diagonal Gaussian."""
+class Network:
+    """Only `learn` changes it, so threads may score with one network at once."""
 
-    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
-        super().__init__()
-        self.first, self.second = nn.Linear(inputs, hidden), nn.Linear(hidden, hidden)
-        self.mean, self.deviation = nn.Linear(hidden, outputs), nn.Linear(hidden, outputs)
-
-    def forward(self, inputs: Tensor, outputs: slice = slice(None)) -> tuple[Tensor, Tensor]:
-        hidden = self.second(self.first(inputs).relu_()).relu_()
-        mean, deviation = (
-            functional.linear(hidden, head.weight[outputs], head.bias[outputs])
-            for head in (self.mean, self.deviation)
-        )
-        return mean, functional.softplus(deviation) + EPSILON
-
-
-def _log_normal(x: Tensor, mean: Tensor | float, deviation: Tensor) -> Tensor:
-    return -0.5 * ((x - mean) / deviation) ** 2 - deviation.log() - 0.5 * math.log(2 * math.pi)
-
-
-def _fixed_draws(seed: int, *shape: int) -> Tensor:
-    return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
-
-
-class Network(nn.Module):
-    def __init__(self, options: DonutOptions, seed: int = 0) -> None:
-        super().__init__()
+    def __init__(self, options: DonutOptions) -> None:
         self.options = options
-        self.q_z_given_x = _Gaussian(options.window, options.hidden, options.latent)
-        self.p_x_given_z = _Gaussian(options.latent, options.hidden, options.window)
-        self._random = torch.Generator().manual_seed(seed)
-        for layer in self.modules():
-            if isinstance(layer, nn.Linear):
-                bound = layer.in_features**-0.5
-                nn.init.uniform_(layer.weight, -bound, bound, generator=self._random)
-                nn.init.zeros_(layer.bias)
+        halves = {
+            ENCODER: shapes(options.window, options.hidden, options.latent),
+            DECODER: shapes(options.latent, options.hidden, options.window),
+        }
+        layout = {f"{half}.{name}": shape for half in halves for name, shape in halves[half].items()}
+        self._parameters, self.parameters = _vector(layout)
+        self._gradient, self.gradients = _vector(layout)
+        self.q_z_given_x, self.p_x_given_z = (
+            Gaussian(half, self.parameters, self.gradients) for half in halves
+        )
+        self._random = np.random.default_rng(0)
+        for weight in self.parameters.values():
+            if weight.ndim == 2:
+                weight[:] = self._random.uniform(-1, 1, weight.shape) / math.sqrt(weight.shape[1])
         # Scoring reuses these draws, so a score does not depend on which windows share its batch.
         # They have generators of their own, so `mcmc` and `samples` have no say in training.
-        self._z_draws = _fixed_draws(1, options.samples, options.latent)
+        self.z_draws = _fixed_draws(1, options.samples, options.latent)
         self._mcmc_draws = _fixed_draws(2, options.mcmc, options.latent + options.window)
-        self._seen = torch.ones(options.window)
-        self._weight = torch.ones(options.window)
+        self._seen, self._weight = options.window, np.ones(options.window, np.float32)
         if options.variant == "forecast":
-            self._seen[-1], self._weight[-1] = 0, LAST_POINT_WEIGHT
-
-    def arrays(self) -> Arrays:
-        return {name: tensor.numpy().copy() for name, tensor in self.state_dict().items()}
+            self._seen, self._weight[-1] = options.window - 1, LAST_POINT_WEIGHT
 
     def load(self, arrays: Arrays) -> Self:
-        self.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+        for name, parameter in self.parameters.items():
+            parameter[:] = arrays[name]
         return self
 
-    def m_elbo(self, x: Tensor, normal: Tensor) -> Tensor:
-        """The paper's equation 3: `normal` is alpha, and its mean is beta."""
-        z_mean, z_deviation = self.q_z_given_x(x * self._seen)
-        z = z_mean + z_deviation * self._draw(*z_mean.shape)
-        log_p_x_given_z = (normal * self._weight * _log_normal(x, *self.p_x_given_z(z))).sum(dim=1)
-        log_p_z = _log_normal(z, 0, torch.ones(1)).sum(dim=1)
-        log_q_z_given_x = _log_normal(z, z_mean, z_deviation).sum(dim=1)
-        return (log_p_x_given_z + normal.mean(dim=1) * log_p_z - log_q_z_given_x).mean()
+    def differentiate(self, x: Windows, normal: Windows, draws: Singles) -> None:
+        """Set `gradients` to those of minus M-ELBO, the paper's equation 3, averaged over the windows:
 
-    def learn(self, windows: Windows, missing: Mask, steps: int, rate: float = LEARNING_RATE) -> None:
+        sum(alpha log p(x|z)) + beta log p(z) - log q(z|x), where alpha is `normal` and beta is its mean.
+        """
+        q = self.q_z_given_x(x[:, : self._seen])
+        z = q.mean + q.deviation * draws
+        p = self.p_x_given_z(z)
+        error: Singles = np.divide(p.mean - x, p.deviation)
+        pull: Singles = np.divide(normal * self._weight / len(x), p.deviation)
+        by_z = self.p_x_given_z.by_inputs(self.p_x_given_z.backward(p, pull * error, pull * (1 - error**2)))
+        by_z += np.einsum("wp->w", normal)[:, None] / normal.size * z
+        self.q_z_given_x.backward(q, by_z, by_z * draws - 1 / len(x) / q.deviation)
+
+    def learn(self, windows: Windows, missing: Mask, steps: int, rate: float) -> None:
         """Maximise M-ELBO, with missing data injection."""
-        x, present = torch.from_numpy(windows), torch.from_numpy(~missing)
-        optimizer: Any = torch.optim.Adam(self.parameters(), rate, fused=True)
+        random, optimiser, options = self._random, Adam(self._parameters), self.options
+        hits = -math.log1p(-options.injection) * BATCH * options.window  # some fall on the same point
         for step in range(steps):
-            optimizer.param_groups[0]["lr"] = rate * min((step + 1) / 20, 1 - step / steps)
-            batch = torch.randint(len(x), (BATCH,), generator=self._random)
-            kept = torch.rand(BATCH, x.shape[1], generator=self._random) >= self.options.injection
-            normal = (present[batch] & kept).float()
-            loss = -self.m_elbo(x[batch] * normal, normal if self.options.m_elbo else torch.ones_like(normal))
-            optimizer.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
-            nn.utils.clip_grad_norm_(self.parameters(), GRADIENT_LIMIT)
-            optimizer.step()
+            batch = random.integers(len(windows), size=BATCH)
+            normal = (~missing[batch]).astype(np.float32)
+            normal.put(random.integers(normal.size, size=random.poisson(hits)), 0)
+            draws = random.standard_normal((BATCH, options.latent), np.float32)
+            self.differentiate(
+                windows[batch] * normal, normal if options.m_elbo else np.ones_like(normal), draws
+            )
+            optimiser.step(self._gradient, rate * min((step + 1) / WARM_UP, 1 - step / steps))
 
-    @torch.inference_mode()
     def impute(self, windows: Windows, missing: Mask) -> Windows:
         """MCMC imputation: redraw the missing points from the reconstruction, round after round."""
-        x, unknown = torch.from_numpy(windows), torch.from_numpy(missing)
-        mean = x
+        x = mean = windows
         for draw in self._mcmc_draws:
             z_draw, x_draw = draw[: self.options.latent], draw[self.options.latent :]
-            z_mean, z_deviation = self.q_z_given_x(x * self._seen)
-            mean, deviation = self.p_x_given_z(z_mean + z_deviation * z_draw)
-            x = torch.where(unknown, mean + deviation * x_draw, x)
+            q = self.q_z_given_x(x[:, : self._seen])
+            p = self.p_x_given_z(q.mean + q.deviation * z_draw)
+            x, mean = np.where(missing, p.mean + p.deviation * x_draw, x), p.mean
         # The last draw's noise would go straight into a forecast.
-        return (torch.where(unknown, mean, x) if self.options.variant == "forecast" else x).numpy()
+        return np.where(missing, mean, x) if self.options.variant == "forecast" else x
 
-    @torch.inference_mode()
-    def reconstruct_last(self, windows: Windows) -> tuple[Windows, Windows, Windows]:
-        """The last point's mean, deviation and surprise, each averaged over draws of z.
+    def forecast(self, windows: Windows) -> Singles:
+        """The last point's mean, averaged over draws of z."""
+        return self._averaged(self.p_x_given_z.mean(self._z(windows), LAST))
 
-        The surprise is how far the reconstruction probability falls short of the highest possible.
-        """
-        x = torch.from_numpy(windows)
-        z_mean, z_deviation = self.q_z_given_x(x * self._seen)
-        samples = self.options.samples
-        z = z_mean[None] if samples == 1 else z_mean + z_deviation * self._z_draws[:, None]
-        mean, deviation = (part[..., 0] for part in self.p_x_given_z(z, slice(-1, None)))
-        surprise = (_HIGHEST_PROBABILITY - _log_normal(x[:, -1], mean, deviation)).clamp(min=0)
-        return mean.mean(dim=0).numpy(), deviation.mean(dim=0).numpy(), surprise.mean(dim=0).numpy()
+    def reconstruct_last(self, windows: Windows) -> tuple[Singles, Singles]:
+        """The same, and how far its reconstruction probability falls short of the highest possible."""
+        p = self.p_x_given_z(self._z(windows), LAST)
+        error = (np.tile(windows[:, LAST], (self.options.samples, 1)) - p.mean) / p.deviation
+        surprise = np.maximum(error**2 / 2 + np.log(p.deviation / EPSILON), 0)
+        return self._averaged(p.mean), self._averaged(surprise)
 
-    def _draw(self, *shape: int) -> Tensor:
-        return torch.randn(shape, generator=self._random)
+    def _z(self, windows: Windows) -> Singles:
+        """[sample x window, latent]"""
+        if self.options.samples == 1:
+            return self.q_z_given_x.mean(windows[:, : self._seen])
+        q = self.q_z_given_x(windows[:, : self._seen])
+        return (q.mean + q.deviation * self.z_draws[:, None]).reshape(-1, self.options.latent)
+
+    def _averaged(self, by_sample: Singles) -> Singles:
+        mean: Singles = by_sample.reshape(self.options.samples, -1).mean(axis=0)
+        return mean
+
+
+def _vector(layout: dict[str, tuple[int, ...]]) -> tuple[Singles, Arrays]:
+    """Zeros, which the optimiser moves all at once, and a view of each named part."""
+    ends = np.cumsum([math.prod(shape) for shape in layout.values()])
+    vector = np.zeros(ends[-1], np.float32)
+    parts = zip(layout.items(), np.split(vector, ends[:-1]), strict=True)
+    return vector, {name: part.reshape(shape) for (name, shape), part in parts}
+
+
+def _fixed_draws(seed: int, *shape: int) -> Singles:
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)

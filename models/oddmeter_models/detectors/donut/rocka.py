@@ -34,11 +34,8 @@ def find_centroids(values: Floats, step: int) -> Shapes:
     if len(shapes) <= MIN_MEMBERS:
         return shapes[:0]
 
-    from sklearn.cluster import DBSCAN  # takes a second to import, which small watches never need
-
     distances = sbd(shapes, shapes)
-    dbscan = DBSCAN(eps=density_radius(distances), min_samples=MIN_MEMBERS, metric="precomputed")
-    labels = dbscan.fit_predict(distances)
+    labels = dbscan(distances, density_radius(distances))
     clusters = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
     clusters.sort(key=len, reverse=True)
     return shapes[[rows[np.square(distances[np.ix_(rows, rows)]).sum(axis=1).argmin()] for rows in clusters]]
@@ -79,6 +76,17 @@ def sbd(shapes: Shapes, others: Shapes) -> Floats:
     spectra = fft.rfft(shapes, size)
     peaks = [fft.irfft(spectra * other.conj(), size).max(axis=1) for other in fft.rfft(others, size)]
     return np.maximum(1 - np.stack(peaks, axis=1, dtype=np.float64), 0)
+
+
+def dbscan(distances: Floats, radius: float) -> Indices:
+    """Each point's cluster, or OUTLIER (Ester et al., 1996). A border point joins the first near it."""
+    from scipy.sparse.csgraph import connected_components  # scoring never needs it
+
+    near = distances <= radius
+    core = np.flatnonzero(near.sum(axis=1) >= MIN_MEMBERS)
+    count, clusters = connected_components(near[np.ix_(core, core)], directed=False)
+    first = np.where(near[:, core], clusters, count).min(axis=1, initial=count)
+    return np.where(first < count, first, OUTLIER).astype(np.intp)
 
 
 def density_radius(distances: Floats) -> float:

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from oddmeter_models.base.block import Arrays, Block, History, Indices, Mask, locate
+from oddmeter_models.base.block import Arrays, Block, Floats, History, Indices, Keys, Mask, locate
+from oddmeter_models.base.clock import WEEK
 from oddmeter_models.base.table import prefixed, under
 from oddmeter_models.base.window import Window
 from oddmeter_models.detectors.donut import rocka
-from oddmeter_models.detectors.donut.network import BATCH, LEARNING_RATE, Network, Windows
+from oddmeter_models.detectors.donut.network import BATCH, Network, Windows
 from oddmeter_models.detectors.donut.windows import Slicer, fit_scaling
 from oddmeter_models.options import DonutOptions
 
@@ -16,45 +17,56 @@ POOLED = rocka.OUTLIER  # the network of outliers and young series
 MOST_CLUSTERS = 8  # each costs a fine-tuning, and a call of its own in every tick
 MOST_WINDOWS = 100_000
 MOST_EPOCHS = 12  # beyond this a short history is learnt by heart, and its calibration is too tight
-REFRESH = 0.15  # the share of `training_steps` that adapts a trained network
+FULL_SERIES = 50  # that get all of `training_steps`: fewer series have fewer habits to learn
+LEAST_EFFORT = 0.2  # the share of them that a lone series gets
+LEARNING_RATE, PAPER_LEARNING_RATE = 1e-2, 3e-3
+REFRESH = 0.15  # the share of a new network's steps that adapts a trained one
+NEWS = 0.25  # the share of a history that must be additional, for networks under a week old to learn again
 
 
 def train_networks(history: History, previous: Arrays, options: DonutOptions) -> Arrays:
     """The pooled network, then a network for each cluster or series, under `network/<index>`."""
     count = max(rocka.SAMPLE_SIZE // history.take(np.arange(1)).values.shape[1], 1)
     sample = history.take(np.sort(np.argsort(history.keys)[:count]))
+    points = int(np.count_nonzero(~np.isnan(sample.values)))
+    news = 1 - int(previous.get("points", 0)) / max(points, 1)
+    is_recent = 0 <= sample.end - int(previous.get("until", sample.end + 1)) < WEEK
+    if is_recent and news < NEWS and np.isin(history.keys, previous.get("keys", history.keys)).all():
+        return previous
+
     sample = sample.take(np.argsort(sample.keys))
-    slicer = _slicer(sample, options)
-    pooled = _train(slicer, np.arange(len(slicer.series)), under(f"network/{POOLED}", previous))
+    slicer, start = _slicer(sample, options), under(f"network/{POOLED}", previous)
+    share = max(news, REFRESH) if "points" in previous else REFRESH if start else 1
+    pooled = _train(slicer, np.arange(len(slicer.series)), start, share)
     if not pooled:
         return {}
-    shared = prefixed(f"network/{POOLED}", pooled)
+    learnt = {"until": sample.end, "points": points, "generation": previous.get("generation", 0) + 1}
+    shared = prefixed(f"network/{POOLED}", pooled) | {name: np.array(each) for name, each in learnt.items()}
     if options.sharing == "cluster":
         series = sample.values.reshape(-1, sample.size)
         shared["centroids"] = rocka.find_centroids(series, sample.step)[:MOST_CLUSTERS]
         clusters = rocka.assign(series, sample.step, shared["centroids"])
         for cluster in range(len(shared["centroids"])):
-            tuned = _train(slicer, np.flatnonzero(clusters == cluster), pooled)
+            members = np.flatnonzero(clusters == cluster)
+            tuned = _train(slicer, members, pooled, REFRESH) if len(members) < len(series) else pooled
             shared |= prefixed(f"network/{cluster}", tuned or pooled)
     if options.sharing == "series":
         shared["keys"] = history.keys
         for row in range(len(history.keys)):
             slicer = _slicer(history.take(np.array([row])), options)
             for feature in range(len(slicer.series)):
-                own = _train(slicer, np.array([feature]), {})
+                own = _train(slicer, np.array([feature]), {}, 1)
                 shared |= prefixed(f"network/{row * len(slicer.series) + feature}", own or pooled)
     return shared
 
 
-def assign_networks(past: Window, shared: Arrays, step: int) -> Indices:
+def assign_networks(keys: Keys, values: Floats, shared: Arrays, step: int) -> Indices:
     """[entity, feature]: the index of each series' network."""
-    entities, features, size = past.values.shape
+    entities, features, size = values.shape
     if "centroids" in shared:
-        return rocka.assign(past.values.reshape(-1, size), step, shared["centroids"]).reshape(
-            entities, features
-        )
+        return rocka.assign(values.reshape(-1, size), step, shared["centroids"]).reshape(entities, features)
     if "keys" in shared:
-        first: Indices = locate(past.keys, shared["keys"]) * features
+        first: Indices = locate(keys, shared["keys"]) * features
         return np.add.outer(first, np.arange(features))
     return np.full((entities, features), POOLED)
 
@@ -64,21 +76,21 @@ def _slicer(block: Block, options: DonutOptions) -> Slicer:
     return Slicer.of(Window.without_past(block, options.window, "UTC"), centre, scale[..., None], options)
 
 
-def _train(slicer: Slicer, rows: Indices, start: Arrays) -> Arrays:
-    """A network for these series, new or adapted from `start`. Empty if they have no points."""
-    options = slicer.options
-    share = REFRESH if start else 1
-    windows, missing = _sample_windows(
-        slicer, rows, min(int(share * options.training_steps * BATCH) + 1, MOST_WINDOWS)
-    )
+def _train(slicer: Slicer, rows: Indices, start: Arrays, share: float) -> Arrays:
+    """A network for these series, from `start` if any, by a `share` of the steps. Empty without points."""
+    options, forecasts = slicer.options, slicer.options.variant == "forecast"
+    steps = share * options.training_steps
+    if forecasts:
+        steps *= min(max(len(rows) / FULL_SERIES, LEAST_EFFORT), 1)
+    windows, missing = _sample_windows(slicer, rows, min(math.ceil(steps * BATCH), MOST_WINDOWS))
     if not len(windows):
         return {}
-    steps = options.training_steps
-    if options.variant == "forecast":
-        steps = min(steps, MOST_EPOCHS * len(windows) // BATCH)
+    if forecasts:
+        steps = min(steps, share * MOST_EPOCHS * len(windows) / BATCH)
     network = Network(options).load(start) if start else Network(options)
-    network.learn(windows, missing, math.ceil(share * steps), LEARNING_RATE / 3 if start else LEARNING_RATE)
-    return network.arrays()
+    rate = LEARNING_RATE if forecasts else PAPER_LEARNING_RATE
+    network.learn(windows, missing, math.ceil(steps), share * rate)
+    return network.parameters
 
 
 def _sample_windows(slicer: Slicer, rows: Indices, count: int) -> tuple[Windows, Mask]:
