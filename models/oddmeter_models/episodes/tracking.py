@@ -100,9 +100,9 @@ def _track(
         first_move = 0.0 if is_counted else settings.first_move / unit
         _set_limits(limits, model, state, row, hour % HOURS, first_move, settings.sensitivity)
         point, count = take(given, series, time, now, memory, count, episode, limits[SLOW, UP])
+        rounding = (ROUNDING * abs(point.expected) / unit + SMALLEST) / settings.sensitivity
         for scale in range(SCALES):
             for side in (DOWN, UP):
-                rounding = (ROUNDING * abs(point.expected) / unit + SMALLEST) / settings.sensitivity
                 limits[scale, side] = rounding if limits[scale, side] < rounding else limits[scale, side]
         under, over = point.gain * limits[STEP, DOWN], point.gain * limits[STEP, UP]
         chance, is_sampled = 0.0, False

@@ -20,7 +20,7 @@ import numpy as np
 
 from oddmeter_models.base.block import Floats
 from oddmeter_models.base.compiled import uncounted
-from oddmeter_models.base.robust import insert, middle, remove
+from oddmeter_models.base.robust import insert, middle
 from oddmeter_models.constants import BLOCKS, GRADUAL_FROM, GRADUAL_TO, POINTS, REPEATS, RETURN
 
 SCALES = 4
@@ -36,7 +36,7 @@ class Memory(NamedTuple):
     blocks: Floats
     medians: Floats  # of the blocks, for each of AGES
     block: int  # steps
-    ordered: Floats  # the known points, ascending
+    ordered: Floats  # the known points, ascending, and then infinities
     spare: Floats
 
 
@@ -66,6 +66,7 @@ def resume(memory: Memory, newest: int, first: int) -> int:
         rewrite(memory, first, newest, np.nan)
         refresh(memory, first)
     count = 0
+    _overwrite(memory.ordered, 0, POINTS, np.inf)
     for point in memory.points:
         count = insert(memory.ordered, count, point)
     return count
@@ -81,9 +82,15 @@ def turn(memory: Memory, now: int) -> None:
 
 @uncounted
 def add(memory: Memory, count: int, now: int, residual: float) -> int:
-    count = insert(memory.ordered, remove(memory.ordered, count, memory.points[now % POINTS]), residual)
+    """It takes the oldest point's place, in one pass that has no branch for noise to make unpredictable."""
+    oldest, ordered, before = memory.points[now % POINTS], memory.ordered, -np.inf
+    leaving, coming = np.fmin(oldest, np.inf), np.fmin(residual, np.inf)
+    for at in range(POINTS):
+        here, following = ordered[at], ordered[at + 1]
+        kept = here if here < leaving else following
+        ordered[at], before = max(before, min(kept, coming)), kept
     memory.points[now % POINTS] = residual
-    return count
+    return count + int(np.isnan(oldest)) - int(np.isnan(residual))
 
 
 @uncounted
@@ -101,6 +108,7 @@ def rewrite(memory: Memory, since: int, now: int, level: float) -> None:
 @uncounted
 def start_afresh(memory: Memory, level: float) -> None:
     _overwrite(memory.points, 0, POINTS, np.nan)
+    _overwrite(memory.ordered, 0, POINTS, np.inf)
     _overwrite(memory.blocks, 0, BLOCKS, np.nan)
     _overwrite(memory.medians, 0, SCALES, np.nan)
     memory.medians[SLOW] = level
@@ -114,9 +122,13 @@ def refresh(memory: Memory, now: int) -> None:
         youngest, oldest = AGES[scale]
         count = 0
         for age in range(youngest, oldest + 1):
-            count = insert(memory.spare, count, memory.blocks[(block - age) % BLOCKS])
-        if scale != SLOW or count:
-            memory.medians[scale] = middle(memory.spare, count)
+            memory.spare[count] = memory.blocks[(block - age) % BLOCKS]
+            count += not np.isnan(memory.spare[count])
+        if count:
+            lower = _nth(memory.spare, count, (count - 1) // 2, np.fmin(memory.medians[scale], np.inf))
+            memory.medians[scale] = (lower + _nth(memory.spare, count, count // 2, lower)) / 2
+        elif scale != SLOW:
+            memory.medians[scale] = np.nan
 
 
 @uncounted
@@ -153,6 +165,21 @@ def has_leapt(memory: Memory, count: int, now: int, side: float, goal: float) ->
     nearest = memory.ordered[REPEATS - 1 if side > 0 else count - REPEATS]
     leap = side * (nearest - memory.points[now % POINTS])
     return bool(2 * leap > side * (middle(memory.ordered, count) - goal))
+
+
+@uncounted
+def _nth(values: Floats, count: int, rank: int, guess: float) -> float:
+    """Of `values[:count]`, walking there from a `guess`. A median is rarely two places from the last one."""
+    while True:
+        under = up_to = 0
+        for at in range(count):
+            under, up_to = under + (values[at] < guess), up_to + (values[at] <= guess)
+        if under <= rank < up_to:
+            return guess
+        side, nearest = 1.0 if up_to <= rank else -1.0, np.inf
+        for at in range(count):
+            nearest = min(nearest, side * values[at] if side * values[at] > side * guess else np.inf)
+        guess = side * nearest
 
 
 @uncounted
