@@ -140,14 +140,12 @@ def test_a_cascade_pages_once_and_resolves_once_through_a_kill(
     shop.set("deployed", "db", 1)
     shop.cascade(500)
     shop.set("orders", "web", 500)
-    settled = time.time() + 16  # the level that is accepted is a median of 15 points
     exporter.until(lambda: calls(webhook) and calls(webhook, "OddmeterAnomaly"))
     exporter.kill()
     exporter.start()
     exporter.until(lambda: exporter.metrics("oddmeter_incident_alert"))
     assert statuses(webhook) == ["firing"]
     shop.cascade(100)
-    exporter.until(lambda: time.time() > settled)
     notes.annotate(time.time(), time.time(), "oddmeter:new-normal", "watch=orders", "service=web")
     exporter.until(lambda: len(calls(webhook)) > 1 and len(calls(webhook, "OddmeterAnomaly")) > 1)
 

@@ -89,6 +89,43 @@ def test_a_fault_soon_after_a_change_was_accepted_is_held():
     assert (score[during(fault)[HISTORY:]] > 1).all()
 
 
+def test_a_fault_is_held_while_the_profile_does_not_fit_an_accepted_change():
+    values, change, fault = traffic(21, 2), 14 * DAY + 10 * HOUR, 20 * DAY + 18 * HOUR
+    values[:, change:] = 1500 * np.random.default_rng(1).normal(1, 0.02, 21 * DAY - change)
+    values[:, fault : fault + 3 * HOUR] *= [[2], [0.5]]
+    alarms = np.pad(
+        replay(values, 14 * DAY, detectors=SEASONAL, refit=DAY).score > 1, ((0, 0), (14 * DAY, 0))
+    )
+    assert alarms[:, fault : fault + 3 * HOUR].all()
+    assert not alarms[:, change + 13 * HOUR : fault].any()
+    assert not alarms[:, fault + 3 * HOUR + 10 :].any()
+
+
+def test_a_blip_does_not_end_the_allowance_for_a_profile_that_does_not_fit():
+    values, change, blip = traffic(21), 14 * DAY + 10 * HOUR, 20 * DAY
+    values[:, change:] = 1500 * np.random.default_rng(1).normal(1, 0.02, 21 * DAY - change)
+    values[:, blip] *= 2
+    score = replay(values, 14 * DAY, detectors=SEASONAL, refit=DAY).score[0]
+    assert np.flatnonzero(score[2 * DAY :] > 1).tolist() == [blip - 16 * DAY]
+
+
+def test_a_brief_return_towards_the_old_level_ends_quietly():
+    values, change, dip = traffic(18), 14 * DAY + 10 * HOUR, 16 * DAY + 18 * HOUR
+    values[:, change:] = 1500 * np.random.default_rng(1).normal(1, 0.02, 18 * DAY - change)
+    values[:, dip : dip + 3 * HOUR] /= 2
+    score = replay(values, 14 * DAY, detectors=SEASONAL, refit=DAY).score[0]
+    assert not (score[dip + 3 * HOUR + 10 - 14 * DAY :] > 1).any()
+
+
+def test_an_outage_alarms_however_often_a_quiet_error_count_has_had_one():
+    random = np.random.default_rng(0)
+    values = random.poisson(0.1, len(TIME)).astype(float)
+    for start in (DAY + 100, 3 * DAY + 700, 5 * DAY + 1100, NOON):
+        values += during(start, HOUR) * random.normal(50, 5, len(TIME))
+    score = replay(values[None], HISTORY, detectors=SEASONAL).score[0, NOON - HISTORY :]
+    assert (score[8:HOUR] > 1).all()
+
+
 def test_no_forecast_looks_at_its_own_point():
     values = np.tile(traffic(9)[:, : NOON + 1], (3, 1))
     values[1:, -1] *= 0.3, 3

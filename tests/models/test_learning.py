@@ -68,6 +68,17 @@ def test_an_accepted_change_is_normal_at_once_even_after_a_refit_and_a_further_o
     assert score[:-300].max() < 1 < score[-300:-295].min()
 
 
+def test_a_change_can_be_accepted_before_the_median_has_followed_it():
+    values = traffic(8)
+    values[:, 7 * DAY :] *= 2
+    block, recipe, onset = block_of(values), Recipe(SEASONAL), MONDAY + 7 * DAY * MINUTE
+    scorer = Scorer(recipe)
+    scorer.adopt(fit(recipe, block.between(MONDAY, onset - 100 * MINUTE)))
+    assert scorer.score(block.between(onset - 100 * MINUTE, onset + 3 * MINUTE), Policy()).score[0, -1] > 1
+    scorer.accept(block.keys)
+    assert scorer.score(block.between(onset + 3 * MINUTE, block.end), Policy()).score.max() < 1
+
+
 def test_a_collapse_is_held_even_where_days_differ_widely():
     levels = np.interp(
         np.arange(15 * DAY), np.arange(0, 15 * DAY, 120), np.random.default_rng(0).normal(1, 0.15, 180)

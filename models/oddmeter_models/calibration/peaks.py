@@ -38,8 +38,8 @@ def hourly_peaks(evidence: Floats, hours: NDArray[np.int64], zones: Indices, cou
 @uncounted
 def note_peak(highs: Floats, hour: int, evidence: float) -> None:
     if not np.isnan(evidence):
-        highs[DOWN, hour] = np.fmax(highs[DOWN, hour], max(-evidence, 0))
-        highs[UP, hour] = np.fmax(highs[UP, hour], max(evidence, 0))
+        highs[DOWN, hour] = max(max(0.0, -evidence), highs[DOWN, hour])
+        highs[UP, hour] = max(max(0.0, evidence), highs[UP, hour])
 
 
 def cycles(highs: Floats, length: int, reach: int = 1) -> Floats:

@@ -44,12 +44,16 @@ def fit(highs: Floats, bursts: Floats, traits: Traits, step: int) -> Calibration
         table, daily, silent = tail.fit(highs[:, scale], step, margin, steps)
         still = traits.still | (silent & ~traits.sampled[:, None])
         # A median that moves on a few days has seen incidents; a point that does has seen events.
+        noise = usual = table
         if still.any():
             events = tail.for_events(bursts[:, scale], still & ~daily, margin, MOST if scale == STEP else 0.5)
             table = np.maximum(table, np.nan_to_num(events)[:, None, None] * still[:, None])
+            usual = margin * tail.usual_event(bursts[:, scale], still & ~daily)[:, None, None]
         if scale == STEP:
             table[:, DOWN] *= np.where(traits.log, DIP, 1)[:, None]
-            routine, least = daily | still | traits.weekly_job, STILL_LEVEL * table
+            routine = daily | still | traits.weekly_job
+            # Outages on a few days blunt a point's threshold. They must not blunt a level's too.
+            least = STILL_LEVEL * np.fmin(table, np.fmax(noise, usual))
         else:
             table = np.where(still[:, None], np.maximum(table, np.where(log, np.log1p(least), least)), table)
             # A shift of a quarter can be far outside the noise, and still be nobody's concern.

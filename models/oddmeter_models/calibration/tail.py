@@ -50,11 +50,19 @@ def for_events(highs: Floats, stray: Mask, margin: float, share: float) -> Float
 
     The largest event of each day takes the place of the hourly peak, and events of uneven size get more room.
     """
-    events = np.where(np.tile(stray, highs.shape[2] // HOURS), np.fmax.reduce(highs, axis=1), np.nan)
-    small, large = quantiles(peaks(events, 24), (1 - share, share))
+    small, large = quantiles(_daily_events(highs, stray), (1 - share, share))
     unevenness = np.clip(np.nan_to_num(ratio(large, _positive(small)), nan=1), 1, ROOM**2)
     thresholds: Floats = margin * large * unevenness
     return thresholds
+
+
+def usual_event(highs: Floats, stray: Mask) -> Floats:
+    """[series]: the largest event of a usual day, among those that have any."""
+    return median(_positive(_daily_events(highs, stray)))
+
+
+def _daily_events(highs: Floats, stray: Mask) -> Floats:
+    return peaks(np.where(np.tile(stray, highs.shape[2] // HOURS), np.fmax.reduce(highs, axis=1), np.nan), 24)
 
 
 @uncounted

@@ -24,6 +24,7 @@ EPISODE = np.dtype(
         for name in (
             *("phase", "side", "onset", "baseline", "tolerance", "calm", "lowest", "highest"),
             *("former", "former_until"),  # a level that was left: a return to it is no fault
+            "superseded",  # 1 if an accepted level took the place of that one, and 0 if spikes left it
             *("misfit", "misfit_until"),  # how wrong the profile may be at a new level
             *("weight", "age", "expected", "excess"),  # the running means of a regression, and its moments
             *("age_age", "age_expected", "expected_expected", "age_excess", "expected_excess"),
@@ -34,7 +35,7 @@ Episode = Any  # a record of EPISODE
 
 
 def blank() -> Floats:
-    return blank_record(EPISODE, phase=NORMAL, misfit=0)
+    return blank_record(EPISODE, phase=NORMAL, misfit=0, superseded=0)
 
 
 @uncounted
@@ -106,6 +107,7 @@ def accept(episode: Episode, now: int, day: float, misfit: float) -> None:
         # The episode shows how wrong it really is, for a part of the day.
         seen = (episode.highest - episode.lowest) * ROOM * max(day / (now - episode.onset), 1)
         episode.former, misfit = episode.baseline, np.fmin(misfit, seen)
+    episode.superseded = 1
     episode.phase, episode.misfit = ACCEPTED, np.fmax(misfit, episode.misfit)
     episode.onset, episode.lowest, episode.highest = now, np.nan, np.nan
     # A fit's level follows once most of its days are new, and its shapes once they all are.
@@ -120,6 +122,21 @@ def measure_misfit(episode: Episode, now: int, level: float, day: float) -> None
     if now >= episode.onset + day:
         episode.misfit = np.fmin(episode.misfit, ROOM * (episode.highest - episode.lowest))
         episode.onset, episode.lowest, episode.highest = now, np.nan, np.nan
+
+
+@uncounted
+def leave(episode: Episode, level: float, until: int) -> None:
+    """A spike has left this level, and the median may follow it. Coming back is then no second fault."""
+    if np.isnan(episode.former):
+        episode.former, episode.former_until, episode.superseded = level, until, 0
+
+
+@uncounted
+def come_back(episode: Episode) -> None:
+    """To the former level. If an accepted change is undone by that, the profile fits again."""
+    episode.former, episode.former_until = np.nan, np.nan
+    if episode.superseded:
+        forget(episode, np.inf)
 
 
 @uncounted

@@ -82,7 +82,7 @@ def take(
     expected = inverse(transform, series, centre + profile)
     least = expected if low == centre else inverse(transform, series, low + profile)
     most = expected if high == centre else inverse(transform, series, high + profile)
-    excess = value - most if value > most else value - least if value < least else 0 * (value - most)
+    excess = value - min(most, max(least, value))
 
     # The point joins the others, less what there is a reason for.
     if not np.isnan(centre + residual):

@@ -128,15 +128,18 @@ def _track(
             score = _hold(point, level, shown, memory, episode, model, row, settings)
             # The median lags behind a recovery.
             is_back = evidence.has_leapt(memory, count, now, episode.side, episode.baseline)
+            if is_back:  # though perhaps not to the baseline, where the profile does not fit
+                episode.tolerance = max(episode.tolerance, episode.misfit)
             out.lasting[series, time] = episode.side * (min(score, spike) if is_back else score)
             continue
         score = out.lasting[series, time] = _watch(
             given, point, level, count, memory, limits, model, state, settings
         )
-        if np.isnan(score) and spike > 1:  # too young for any scale, but the median has followed the spikes
+        if spike > 1 and not abs(score) > 1 and (np.isnan(score) or episode.misfit):
             away = (shown - point.least) / under if point.excess < 0 else (shown - point.most) / over
-            if away * np.sign(point.excess) > 1 and episode.phase == NORMAL:
-                episodes.begin(episode, now, np.sign(away), point.centre, (level - point.centre) / away)
+            least = model.thresholds[row, ABRUPT, int(away > 0), hour % HOURS] / settings.sensitivity
+            is_leap = away * np.sign(point.excess) > 1 and not abs(level - point.centre) < least
+            if is_leap and _follows_spikes(point, level, away, memory, episode):
                 score = out.lasting[series, time] = away
         _note_point(point, spike, chance, state, row, settings)
         if abs(score) > 1:
@@ -149,14 +152,13 @@ def _track(
         if episode.phase == ACCEPTED:
             episodes.measure_misfit(episode, now, level, DAY / settings.step)
         if spike > 1:
-            if np.isnan(episode.former):
-                episode.former, episode.former_until = point.centre, now + settings.patience
+            episodes.leave(episode, point.centre, now + settings.patience)
         elif not np.isnan(episode.former):
             is_near = 2 * abs(in_units(given, point, episode.former) - shown) <= noise
             if is_near and not 2 * abs(level - episode.former) > limits[ABRUPT, UP]:
-                if episode.phase == ACCEPTED:
+                if episode.superseded:
                     evidence.rewrite(memory, 0, now, level)
-                episodes.forget(episode, np.inf)
+                episodes.come_back(episode)
     state.newest[row] = settings.first + len(hours) - 1
 
 
@@ -192,10 +194,24 @@ def _watch(
         if not np.isnan(away / limit) and not away / limit <= abs(score):
             # Where only a part of the move counts, that part must have gone for it to be over.
             threshold = max(limit - abs(reference - start), RETURN * limit)
-            score, baseline = np.sign(moved) * away / limit, start
+            score, baseline = np.copysign(away / limit, moved), start
     if abs(score) > 1:
         episodes.begin(episode, now, np.sign(score), baseline, threshold)
     return float(score)
+
+
+@uncounted
+def _follows_spikes(point: Point, level: float, away: float, memory: Memory, episode: Episode) -> bool:
+    """Begins an episode for a median that has leapt `away` bands, where no scale can judge it yet.
+
+    That is in a young series, and in one whose profile may not fit the level that was accepted.
+    """
+    jump = level - point.centre
+    if evidence.undoes_a_jump(memory, point.now, jump):
+        return False
+    threshold = max(jump / away, min(RETURN * abs(jump), episode.misfit))
+    episodes.begin(episode, point.now, np.sign(away), point.centre, threshold)
+    return True
 
 
 @uncounted

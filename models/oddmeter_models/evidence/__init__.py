@@ -143,7 +143,7 @@ def departure(
     moved: float, level: float, reference: float, home: float, former: float
 ) -> tuple[float, float]:
     """The part of a move that is no return to `home` or to a `former` level, and where that part starts."""
-    side = 1.0 if moved > 0 else -1.0
+    side = np.copysign(1.0, moved)
     start = side * np.fmax(side * reference, np.fmax(side * home, side * former))
     return np.maximum(np.minimum(abs(moved), side * (level - start) / RETURN), 0), start
 
@@ -165,6 +165,16 @@ def has_leapt(memory: Memory, count: int, now: int, side: float, goal: float) ->
     nearest = memory.ordered[REPEATS - 1 if side > 0 else count - REPEATS]
     leap = side * (nearest - memory.points[now % POINTS])
     return bool(2 * leap > side * (middle(memory.ordered, count) - goal))
+
+
+@uncounted
+def undoes_a_jump(memory: Memory, now: int, jump: float) -> bool:
+    """Whether the remembered blocks have jumped the other way, by most of this `jump`."""
+    newest = now // memory.block
+    for block in range(newest - BLOCKS + 2, newest):
+        if (memory.blocks[(block - 1) % BLOCKS] - memory.blocks[block % BLOCKS]) / jump > RETURN:
+            return True
+    return False
 
 
 @uncounted

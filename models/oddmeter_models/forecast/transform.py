@@ -55,7 +55,7 @@ def gain(transform: Transform, series: int, level: float, profile: float) -> flo
     The calibration knows the noise of each hour. Above the profile, or in a job, it grows in proportion.
     """
     above = max(level, 0) + max(profile - transform.high[series], 0)
-    return float(transform.unit[series] * (np.exp(above) if transform.log[series] and above > 0 else 1))
+    return float(transform.unit[series] * (np.exp(max(0.0, above)) if transform.log[series] else 1))
 
 
 @kernel

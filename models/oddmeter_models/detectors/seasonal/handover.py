@@ -10,7 +10,7 @@ from oddmeter_models import episodes, evidence
 from oddmeter_models.base.block import Arrays, Floats, Indices
 from oddmeter_models.base.robust import known, median, ratio
 from oddmeter_models.base.table import by_series, series_rows, under
-from oddmeter_models.constants import BLOCKS, POINTS
+from oddmeter_models.constants import BLOCKS, POINTS, REPEATS, SIGMAS
 from oddmeter_models.detectors.seasonal.baseline import STREAMING
 from oddmeter_models.episodes import tracked, tracking
 from oddmeter_models.evidence import SLOW, STEP
@@ -24,8 +24,9 @@ def accept(own: Arrays, rows: Indices, recipe: Recipe) -> None:
     """Take the present level of these entities as their new normal."""
     own, rows = by_series(own), series_rows(rows, recipe.features)
     rows = rows[known(own["points"][rows]) > 0]
-    levels = median(own["points"][rows])
-    both = np.stack([_normal_level(own, rows), levels], axis=1)
+    normal = _normal_level(own, rows)
+    levels = _catch_up(own, rows)
+    both = np.stack([normal, levels], axis=1)
     transform = profile.transform_of(under("profile", own), rows)
     old, new = transform.inverse(both + _profile(own, rows, own["newest"][rows, None], recipe)).T
     settings = tracked.settings_of(recipe.step)
@@ -75,6 +76,15 @@ def adopt(own: Arrays, rows: Indices, fitted: Arrays, recipe: Recipe) -> None:
     state.largest[scored, STEP] *= old.gain(anchor) / new.gain(moved)
     state.largest[scored, :STEP] *= stretch[:, None]
     tracking.refresh(state, scored, tracked.settings_of(recipe.step))
+
+
+def _catch_up(own: Arrays, rows: Indices) -> Floats:
+    """The present level. Where the newest points have left the median, it is theirs, and the rest follow."""
+    points, places = own["points"][rows], (own["newest"][rows, None] - np.arange(REPEATS)) % POINTS
+    level, newest = median(points), median(np.take_along_axis(points, places, axis=1))
+    has_left = np.abs(newest - level) > SIGMAS * median(np.abs(points - level[:, None]))
+    own["points"][rows[has_left]] = newest[has_left, None]
+    return np.where(has_left, newest, level)
 
 
 def _normal_level(own: Arrays, rows: Indices) -> Floats:
