@@ -41,9 +41,7 @@ def fit(channel: Channel, deviation: Floats, past: Window) -> Arrays:
     own = repeated(blank(channel, 1), entities)
     own["home"][:], own["unsure"][:] = 0, size * past.step < SURE_AFTER
     settings = tracked.settings_of(past.step, past.times[0])
-    highs = gathering.gather(
-        _as_it_is(series, past, np.arange(entities)), tracked.state_of(own), settings, hours, 0.0
-    )
+    highs, _ = gathering.peaks_of(_as_it_is(series, past, np.arange(entities)), own, settings, hours)
     for scale in range(SCALES):
         own["thresholds"][:, scale, UP] = _thresholds(highs[:, scale], channel, past.step)
     own["thresholds"][:, :, DOWN] = np.inf

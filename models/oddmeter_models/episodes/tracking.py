@@ -21,7 +21,7 @@ from oddmeter_models.constants import (
     RARE,
     RETURN,
 )
-from oddmeter_models.episodes import ACCEPTED, NORMAL, Episode
+from oddmeter_models.episodes import ACCEPTED, Episode
 from oddmeter_models.episodes.point import Given, Point, beyond, in_units, level_error, point_error, take
 from oddmeter_models.episodes.tracked import Model, Settings, State, memory_of
 from oddmeter_models.evidence import ABRUPT, LEVELS, SCALES, SLOW, STEP, Memory, sampling

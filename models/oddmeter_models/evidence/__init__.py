@@ -20,7 +20,7 @@ import numpy as np
 
 from oddmeter_models.base.block import Floats
 from oddmeter_models.base.compiled import uncounted
-from oddmeter_models.base.robust import insert, middle
+from oddmeter_models.base.robust import exchange, insert, middle
 from oddmeter_models.constants import BLOCKS, GRADUAL_FROM, GRADUAL_TO, POINTS, REPEATS, RETURN
 
 SCALES = 4
@@ -36,7 +36,7 @@ class Memory(NamedTuple):
     blocks: Floats
     medians: Floats  # of the blocks, for each of AGES
     block: int  # steps
-    ordered: Floats  # the known points, ascending, and then infinities
+    ordered: Floats  # the known points, ascending
     spare: Floats
 
 
@@ -66,7 +66,6 @@ def resume(memory: Memory, newest: int, first: int) -> int:
         rewrite(memory, first, newest, np.nan)
         refresh(memory, first)
     count = 0
-    _overwrite(memory.ordered, 0, POINTS, np.inf)
     for point in memory.points:
         count = insert(memory.ordered, count, point)
     return count
@@ -82,15 +81,9 @@ def turn(memory: Memory, now: int) -> None:
 
 @uncounted
 def add(memory: Memory, count: int, now: int, residual: float) -> int:
-    """It takes the oldest point's place, in one pass that has no branch for noise to make unpredictable."""
-    oldest, ordered, before = memory.points[now % POINTS], memory.ordered, -np.inf
-    leaving, coming = np.fmin(oldest, np.inf), np.fmin(residual, np.inf)
-    for at in range(POINTS):
-        here, following = ordered[at], ordered[at + 1]
-        kept = here if here < leaving else following
-        ordered[at], before = max(before, min(kept, coming)), kept
+    count = exchange(memory.ordered, count, memory.points[now % POINTS], residual)
     memory.points[now % POINTS] = residual
-    return count + int(np.isnan(oldest)) - int(np.isnan(residual))
+    return count
 
 
 @uncounted
@@ -108,7 +101,6 @@ def rewrite(memory: Memory, since: int, now: int, level: float) -> None:
 @uncounted
 def start_afresh(memory: Memory, level: float) -> None:
     _overwrite(memory.points, 0, POINTS, np.nan)
-    _overwrite(memory.ordered, 0, POINTS, np.inf)
     _overwrite(memory.blocks, 0, BLOCKS, np.nan)
     _overwrite(memory.medians, 0, SCALES, np.nan)
     memory.medians[SLOW] = level

@@ -10,6 +10,7 @@ Sampling error and a series' own noise add in quadrature. So calibration takes t
 evidence, and scoring puts back as much as the point's own volume calls for.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from oddmeter_models.forecast.profile import Scale
 from oddmeter_models.options import Statistic
 
 NEWTON_STEPS = 5  # enough for three digits of either bound
+PLACES, LARGEST_LOG = 32, 28  # of the table of standard errors: for each unit of log(events), and its end
 
 
 class Sample(NamedTuple):
@@ -34,7 +36,7 @@ class Sample(NamedTuple):
     whole: Floats  # [series]; the value of a share that is all of its events, or NaN if it is no share
     share: Floats  # [series]; the usual one, in the series' units
     spread: Floats  # [series]; of the logarithms of single events
-    quantile: float  # NaN for a mean
+    errors: Floats  # of its quantile or mean, as `_table` gives them
 
     @property
     def is_continuous(self) -> Mask:
@@ -44,13 +46,13 @@ class Sample(NamedTuple):
     def part(self, series: Indices, times: slice) -> "Sample":
         events, pooled = (np.ascontiguousarray(each[series, times]) for each in (self.events, self.pooled))
         return Sample(
-            events, pooled, self.whole[series], self.share[series], self.spread[series], self.quantile
+            events, pooled, self.whole[series], self.share[series], self.spread[series], self.errors
         )
 
 
 def no_sample(series: int) -> Sample:
     events, unknown = np.empty((series, 0)), np.full(series, np.nan)
-    return Sample(events, events, unknown, unknown, unknown, np.nan)
+    return Sample(events, events, unknown, unknown, unknown, _table(None, SIGMAS))
 
 
 def blank(statistic: Statistic | None) -> Arrays:
@@ -81,7 +83,7 @@ def fit(past: Window, statistic: Statistic, own: Arrays) -> None:
     own["whole"][~is_share] = np.nan
     days = np.array_split(values, max(values.shape[1] * past.step // DAY, 1), axis=1)
     own["share"][:] = median(np.stack([mean(day) for day in days], axis=1))
-    spread = _spread(values, counted, -(-statistic.window // past.step), statistic.quantile or np.nan)
+    spread = _spread(values, counted, -(-statistic.window // past.step), statistic.quantile)
     own["spread"][:] = np.where(signed, 0, np.where(np.isnan(spread), own["spread"], spread))
 
 
@@ -96,7 +98,9 @@ def sample_of(window: Window, statistic: Statistic | None, own: Arrays, rows: In
     pooled = independent * np.maximum(np.where(np.isnan(lately), events, lately), 1)
     whole, share, spread = (own[name][rows] for name in ("whole", "share", "spread"))
     # A point is compared with that median, so is no surer than it when the volume has just risen.
-    return Sample(np.minimum(events, pooled), pooled, whole, share, spread, statistic.quantile or np.nan)
+    return Sample(
+        np.minimum(events, pooled), pooled, whole, share, spread, _table(statistic.quantile, SIGMAS)
+    )
 
 
 def scale_of(own: Arrays) -> Scale:
@@ -120,7 +124,7 @@ def error(sample: Sample, series: int, time: int, expected: float, side: float, 
     if expected <= ROOM * whole:
         usual = sample.share[series] / whole
         return float(whole * share_error(expected / whole, usual, behind, events, side))
-    logarithm = sample.spread[series] * _standard_error(sample.quantile, events, side, SIGMAS)
+    logarithm = sample.spread[series] * _look_up(sample.errors, int(side > 0), events)
     return float(abs(expected * np.expm1(side * logarithm)))
 
 
@@ -146,18 +150,32 @@ def share_error(expected: float, usual: float, behind: float, events: float, sid
         bound = min(bernstein, 1 - (1 - share) * RARE**2)
         for _ in range(NEWTON_STEPS):
             up, down = np.log(bound / share), np.log((1 - bound) / (1 - share))
-            bound -= max(bound * up + (1 - bound) * down - limit, 0) / (up - down)
+            step = max(bound * up + (1 - bound) * down - limit, 0) / (up - down)
+            bound -= step
+            if step < RARE * (bound - share):  # the next would be its square
+                break
     return float(bound - min(expected, start))
 
 
-@kernel
-def _standard_error(quantile: float, events: float, side: float, sigmas: float) -> float:
-    """At so many `sigmas`, of the mean or a `quantile` of standard normal events."""
-    if np.isnan(quantile):
-        return float(sigmas / np.sqrt(events))
+@cache
+def _table(quantile: float | None, sigmas: float) -> Floats:
+    """[side, place]: the error of the mean or a `quantile` of standard normal events, times their root."""
+    events = np.exp(np.arange(PLACES * LARGEST_LOG + 2) / PLACES)
+    if not quantile:
+        return np.full((2, len(events)), sigmas)
+    return np.stack([_quantile_error(quantile, events, side, sigmas) * np.sqrt(events) for side in (-1, 1)])
+
+
+@uncounted
+def _look_up(table: Floats, side: int, events: float) -> float:
+    place = PLACES * min(np.log(events), LARGEST_LOG)
+    below, above = table[side, int(place)], table[side, int(place) + 1]
+    return float((below + (place - int(place)) * (above - below)) / np.sqrt(events))
+
+
+def _quantile_error(quantile: float, events: Floats, side: int, sigmas: float) -> Floats:
     # For the quantile to be seen at a place, this share of the events must lie beyond it.
-    beyond = 1 - quantile if side > 0 else quantile
-    beyond = min(max(beyond, 1 / (events + 1)), events / (events + 1))
+    beyond = np.clip(1 - quantile if side > 0 else quantile, 1 / (events + 1), events / (events + 1))
     limit, odds = sigmas**2 / 2 / events, np.log(beyond / (1 - beyond))
     entropy = -beyond * np.log(beyond) - (1 - beyond) * np.log1p(-beyond)
     odds -= np.sqrt(2 * limit / (beyond * (1 - beyond)))
@@ -167,13 +185,12 @@ def _standard_error(quantile: float, events: float, side: float, sigmas: float) 
     return _probit(beyond) - _probit(1 / (1 + np.exp(-odds)))
 
 
-@kernel
-def _probit(share: float) -> float:
+def _probit(share: Floats | float) -> Floats:
     """The normal quantile, by Tukey's lambda distribution."""
-    return float(4.91 * (share**0.14 - (1 - share) ** 0.14))
+    return np.asarray(4.91 * (share**0.14 - (1 - share) ** 0.14))
 
 
-def _spread(values: Floats, volume: Floats, lag: int, of_quantile: float) -> Floats:
+def _spread(values: Floats, volume: Floats, lag: int, of_quantile: float | None) -> Floats:
     """From the changes between points that share no events, at the low volumes where sampling shows most."""
     changes = np.log(np.where(values > 0, values, np.nan))
     changes = np.abs(changes[:, lag:] - changes[:, :-lag])
@@ -181,18 +198,14 @@ def _spread(values: Floats, volume: Floats, lag: int, of_quantile: float) -> Flo
     events[np.isnan(changes)] = np.nan
     events[events > quantile(events, 1 - MOST)[:, None]] = np.nan
     # Far out in the tail, since a histogram's quantile mostly stays in its bucket.
-    return (
-        quantile(changes / _standard_errors(of_quantile, events), 1 - RARE) / _probit(1 - RARE / 2) / 2**0.5
-    )
+    errors = _standard_errors(_table(of_quantile, 1.0), events)
+    return quantile(changes / errors, 1 - RARE) / _probit(1 - RARE / 2) / 2**0.5
 
 
 @kernel
-def _standard_errors(quantile: float, events: Floats) -> Floats:
+def _standard_errors(table: Floats, events: Floats) -> Floats:
     errors: Floats = np.full(events.size, np.nan)
     for at, count in enumerate(events.ravel()):
         if not np.isnan(count):
-            errors[at] = _standard_error(quantile, count, 1.0, 1.0) + _standard_error(
-                quantile, count, -1.0, 1.0
-            )
-    errors /= 2
+            errors[at] = (_look_up(table, 0, count) + _look_up(table, 1, count)) / 2
     return errors.reshape(events.shape)
