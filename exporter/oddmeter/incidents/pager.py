@@ -22,7 +22,7 @@ from oddmeter_models.base.clock import DAY
 GRAVER = 2.0  # times what a page stood for, pages again
 LEAST_GRAVER = math.log(2)  # but only if that adds as much as a doubling
 PAGES_A_REVIEW = 4  # the bar is learnt again after a day, or after this many pages
-AS_LARGE = 0.9
+AS_LARGE = 0.9  # of the usual size in an incident, from which a latecomer is a fault of its own
 GROWTH = 1.1  # less than this does not count as unfolding
 
 
@@ -111,27 +111,27 @@ class Pager:
         """`seen` is behind `now` for a watch that lags the others, which must page all the same."""
         incident, symptoms = group.incident, group.symptoms(self._alerts)
         present = [each for each in symptoms if each.is_anomalous_at(seen)]
-        is_confirmed = any(each.fired is not None and not self._warms_up(each) for each in present)
-        if is_confirmed and not incident.pages and (joined := self._join_storm(group, present)) is not group:
-            self._review(joined, seen)
-            return
+        fired = [each for each in present if each.fired is not None]
+        is_confirmed = not all(map(self._warms_up, fired))
+        gravity = self._scales.gravity(fired) if is_confirmed else 0.0
+        if gravity > self.bar.gravity and not incident.pages and not any(each.is_limit for each in fired):
+            storm = self._grouper.join_storm(group, max(fired, key=self._scales.weigh))
+            if storm is not group:
+                self._review(storm, seen)
+                return
         if incident.opened is None and is_confirmed:
             incident.opened, self.ledger.incidents[incident.id] = self.now, incident
         if incident.opened is not None:
-            incident.members = list(group.episodes)
+            incident.members, incident.gravity = list(group.episodes), max(incident.gravity, gravity)
             for name in incident.merged:
                 self.ledger.incidents.pop(name, None)
-            if is_confirmed:
-                self._weigh(incident, symptoms, present)
+        if is_confirmed and incident.pages:
+            self._page(incident, self._routes_to_wake_again(incident, symptoms, fired), fired, gravity)
+        elif is_confirmed and self._is_over_the_bar(fired, gravity):
+            self._page(incident, self._routes(present), fired, gravity)
         if group.is_over(self._alerts):
             incident.ended = self.now
             self._grouper.close(group)
-
-    def _join_storm(self, group: Group, present: Sequence[Episode]) -> Group:
-        fired = [each for each in present if each.fired is not None]
-        if any(each.is_limit for each in fired) or not self._is_over_the_bar(fired):
-            return group
-        return self._grouper.join_storm(group, max(fired, key=self._scales.weigh))
 
     def _warms_up(self, episode: Episode) -> bool:
         if episode.is_limit or is_drastic(episode):
@@ -142,29 +142,28 @@ class Pager:
             for change in changes_before(episode, self.ledger.changes)
         )
 
-    def _weigh(self, incident: Incident, symptoms: Sequence[Episode], present: Sequence[Episode]) -> None:
-        fired = [each for each in present if each.fired is not None]
-        gravity = self._scales.gravity(fired)
-        incident.gravity = max(incident.gravity, gravity)
-        extent = self._scales.extent(fired)
-        if incident.pages:
-            routes = self._unpaged(incident, self._routes(fired))
-            is_graver = self._is_much_graver(incident, extent, max(each.step for each in fired))
-            if is_graver or self._is_over_the_bar(_novel(incident.grew, symptoms, fired)):
-                routes = self._routes(fired)
-        else:
-            routes = self._routes(present) if self._is_over_the_bar(fired) else []
+    def _page(self, incident: Incident, routes: list[Route], fired: list[Episode], gravity: float) -> None:
         if routes := [route for route in routes if weight_of(route)]:
-            incident.pages.append(
-                Page(self.now, routes, self._notice(incident, incident.pages), gravity, self.bar.gravity)
-            )
-            incident.known, incident.grew = extent, self.now
+            notice = self._notice(incident, incident.pages)
+            incident.pages.append(Page(self.now, routes, notice, gravity, self.bar.gravity))
+            incident.known, incident.grew = self._scales.extent(fired), self.now
             self._review_at -= DAY // PAGES_A_REVIEW
 
-    def _is_over_the_bar(self, fired: Sequence[Episode]) -> bool:
+    def _routes_to_wake_again(
+        self, incident: Incident, symptoms: Sequence[Episode], fired: Sequence[Episode]
+    ) -> list[Route]:
+        """All of them if it has become another matter, and otherwise those that have not heard of it."""
+        routes, step = self._routes(fired), max(each.step for each in fired)
+        if self._is_much_graver(incident, self._scales.extent(fired), step):
+            return routes
+        novel = _novel(incident.grew, symptoms, fired)
+        is_novel = self._is_over_the_bar(novel, self._scales.gravity(novel))
+        return routes if is_novel else self._unpaged(incident, routes)
+
+    def _is_over_the_bar(self, fired: Sequence[Episode], gravity: float) -> bool:
         """No bar holds back a limit, which the user has drawn."""
         is_limit = any(each.is_limit and weight_of(self._alerts[each.watch]) for each in fired)
-        return is_limit or self._scales.gravity(fired) > self.bar.gravity
+        return is_limit or gravity > self.bar.gravity
 
     def _is_much_graver(self, incident: Incident, extent: Extent, step: int) -> bool:
         """While it unfolds, the page that was sent stands for all of it."""
