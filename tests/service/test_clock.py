@@ -1,4 +1,3 @@
-import os
 import time
 
 import pytest
@@ -19,7 +18,7 @@ def test_scoring_follows_prometheus_s_time_through_jumps_of_this_machine_s_clock
     monkeypatch.setattr(clock, "CHECK_EVERY", 0)
     live.seed(prometheus, unique)
     config = Config.model_validate(live.config(prometheus.url, unique, write_url=prometheus.write_url))
-    exporter = Exporter(config, Shard(), Directory(tmp_path), os.environ)
+    exporter = Exporter(config, Shard(), Directory(tmp_path), 1)
     request.addfinalizer(exporter.close)
     exporter.apply(config)
     boot = time.time() - time.monotonic()

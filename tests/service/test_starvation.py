@@ -1,6 +1,5 @@
 """Watches that hang, in a tick or in a fit, must leave the others their turn."""
 
-import os
 import signal
 import threading
 import time
@@ -9,13 +8,15 @@ import numpy as np
 import psutil
 import pytest
 
-from oddmeter.config.schema import Config
+from oddmeter.config.schema import Config, Prometheus
 from oddmeter.service.exporter import Exporter
 from oddmeter.service.shared import WORKERS
 from oddmeter.service.trainer import progress, trainer
-from oddmeter.service.units import Shard
+from oddmeter.service.trainer.jobs import FitJob, FitResult
+from oddmeter.service.units import Shard, Unit
 from oddmeter.storage.directory import Directory
 from oddmeter_models.base.block import Block
+from tests.pipeline.fleet import watch_with
 from tests.service import live
 from tests.support import faults
 from tests.support.waiting import until
@@ -29,7 +30,7 @@ class Rig:
         self._proxy, self._metric, self.slots = proxy, metric, 4
         self._forward, proxy.behaviour = faults.forward(prometheus.url), self._answer
         live.seed(prometheus, metric)
-        self.exporter = Exporter(self._config([self.watch("any")]), Shard(), Directory(directory), os.environ)
+        self.exporter = Exporter(self._config([self.watch("any")]), Shard(), Directory(directory), 2)
 
     def watch(self, name, count=None):
         matcher = f'{{other!="{name}"{", $partition" if count else ""}}}'
@@ -100,7 +101,7 @@ def test_a_frozen_fit_is_ended_and_reported_though_none_waits(rig, monkeypatch):
     rig.hangs = fit_of("frozen")
     rig.run(rig.watch("frozen"))
     until(rig.hung.is_set)
-    child = psutil.Process(rig.exporter._shared.trainer._child.pid)
+    child = psutil.Process(rig.exporter._shared.trainer._children[0].process.pid)
     child.send_signal(signal.SIGSTOP)
     rig.release.set()
     monkeypatch.setattr(trainer, "LONGEST_STALL", 1)
@@ -115,10 +116,36 @@ def test_a_fit_that_is_slow_but_getting_on_keeps_its_turn(rig, prometheus, uniqu
     rig.hangs = lambda request: fit_of("slow")(request) and time.sleep(0.7)
     slow = {"name": "slow", "query": f"{unique}_slow", "history": "2h"}
     rig.run(slow)
-    until(lambda: rig.exporter._shared.trainer._turn)
+    until(lambda: rig.exporter._shared.trainer._turns)
     rig.run(slow, rig.watch("next"))
     rig.until("slow", lambda status: status.trained_at)
     assert "without progress" not in caplog.text
+
+
+def test_many_small_fits_run_side_by_side_and_a_large_one_alone(monkeypatch):
+    running, seen, done = set(), {}, []
+
+    def run(child, job, _):
+        running.add(name := job.unit.name)
+        time.sleep(0.03)
+        seen[name] = job.cores, len(running)
+        running.remove(name)
+        return FitResult()
+
+    def submit(name, series):
+        job = FitJob(
+            Unit(Prometheus(url="http://127.0.0.1"), watch_with(name=name), None), 0, [], series, None
+        )
+        pool.submit(trainer.Request(job.unit, lambda: job, done.append, pytest.fail, job.is_small))
+
+    monkeypatch.setattr(trainer.Child, "run", run)
+    pool = trainer.Trainer(cores=3)
+    for number in range(30):
+        submit(f"w{number}", 10_000 if number == 8 else 5)
+    until(lambda: len(done) == 30)
+    pool.close()
+    assert seen["w8"] == seen["w29"] == (3, 1), "the last few are not worth another process"
+    assert (1, 3) in seen.values()
 
 
 def test_computing_is_progress_until_it_has_long_asked_for_no_history(monkeypatch):

@@ -14,6 +14,7 @@ from oddmeter.config.schema import Prometheus
 from oddmeter.service.trainer import jobs
 from oddmeter.service.trainer.progress import Progress
 from oddmeter.service.units import Shard, Unit
+from oddmeter.sources.errors import Unavailable
 from oddmeter.training.archive import Archive
 from oddmeter.training.chunk import Chunk, pack_points
 from oddmeter.training.train import TrainingData, window_start
@@ -49,6 +50,46 @@ def gather(fleet, day, folder, fingerprint="a", watch=WATCH):
 def test_a_daily_retrain_fetches_one_day_and_expired_chunks_go(fleet, tmp_path):
     assert [gather(fleet, day, tmp_path) for day in range(14, 32)] == [14] + [1] * 17
     assert len(list(tmp_path.iterdir())) == 14
+
+
+def test_two_readers_fetch_each_point_once_and_an_error_stops_both(fleet, tmp_path):
+    until = fleet.at(14 * PER_DAY)
+
+    class Reader:
+        def __init__(self, reads):
+            self.reads = reads
+
+        def read(self, start, end):
+            self.reads -= 1
+            if self.reads < 0:
+                raise Unavailable("down")
+            time.sleep(0.02)
+            return fleet.read(start, end)
+
+    with pytest.raises(Unavailable):
+        Archive(WATCH, until, tmp_path, "a").gather(Reader(99), 12, [Reader(1)])
+    assert 2 <= len(fleet.reads) < 7
+    readers = Reader(99), Reader(99)
+    Archive(WATCH, until, tmp_path, "a").gather(readers[0], 12, readers[1:])
+    assert all(each.reads < 99 for each in readers)
+    assert len(fleet.reads) == 8
+    assert gather(fleet, 14, tmp_path) == 0
+
+
+def test_a_fit_does_not_fetch_the_past_of_a_limit(prometheus, unique, tmp_path):
+    until = int(time.time()) // 60 * 60
+    names = [{"__name__": unique + end} for end in ("", "_size")]
+    prometheus.seed(names, np.arange(until - 200 * 60, until, 60), steady(2, 200))
+    watch = watch_with(query=unique, history="200m", limit={"above": f"{unique}_size"})
+    job = jobs.FitJob(
+        Unit(Prometheus(url=prometheus.url), watch, None),
+        until,
+        np.empty(0, np.uint64),
+        1,
+        tmp_path / "model",
+    )
+    result = jobs.run_job(job, pytest.fail, Progress())
+    assert (len(result.model.arrays["keys"]), result.samples_read) == (1, 200)
 
 
 def test_a_damaged_chunk_is_fetched_again(fleet, tmp_path):

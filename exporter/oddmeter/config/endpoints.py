@@ -86,7 +86,7 @@ class Prometheus(Endpoint):
     delay: Duration = 30
     """How old a point must be before it is read, so that late samples have arrived."""
     max_concurrent_queries: int = Field(4, ge=1, le=64)
-    """Queries that each shard runs at a time for scoring. Training adds one."""
+    """Queries that each shard runs at a time for scoring. Training adds up to as many."""
     max_response_size: Size = Field("256MiB", validate_default=True)
     """The largest reply to accept. A range whose reply is larger is read in parts."""
     compression: bool = False

@@ -1,7 +1,7 @@
 """Keeps a runner going for each unit of this shard, as the config comes and changes."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from oddmeter.config.schema import Config
 from oddmeter.grafana.feedback import Feedback
@@ -30,14 +30,14 @@ class Exporter:
         config: Config,
         shard: Shard,
         directory: Directory,
-        training: Mapping[str, str],
+        training_cores: int,
         shard_urls: Sequence[str] = (),
     ) -> None:
         self.reload_problem: str | None = None
         self.own_url = ""  # for links, unless the config has an address
         self._config, self._shard = config, shard
         writer, client = RemoteWriter(config.remote_write), Client(config.prometheus)
-        self._shared = Shared(Clock(), directory, Trainer(training), writer, client)
+        self._shared = Shared(Clock(), directory, Trainer(training_cores), writer, client)
         self._ticker = Ticker()
         self._runners: dict[str, Runner] = {}  # replaced whole, since other threads read it
         self._past_grafana_errors = 0

@@ -3,29 +3,23 @@
 import ctypes
 import os
 
-import joblib
 from threadpoolctl import threadpool_limits
 
-MOST_THREADS = 4  # the networks are small, so further threads only wait for each other
+from oddmeter.training.capacity import training_cores
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
 _VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
-def share_out_cores() -> dict[str, str]:
-    """Keep this process to one native thread, as its watches already run side by side.
+def share_out_cores() -> int:
+    """Keep this process and its children to one native thread, as their work already runs side by side.
 
-    Left alone, each library takes a thread for every core of the node.
-
-    Returns the environment for training, which gets the rest of the container's CPU limit. Threads
-    that outnumber the free cores slow a fit down many times over, the more so if they spin as they wait.
+    Left alone, each library takes a thread for every core of the node. Returns the cores for training.
     """
-    spare = min(max(joblib.cpu_count() - 1, 1), MOST_THREADS)
-    threads = dict.fromkeys(_VARIABLES, os.environ.get("OMP_NUM_THREADS") or str(spare))
-    training = threads | {"OMP_WAIT_POLICY": "PASSIVE"} | dict(os.environ)
+    cores = training_cores()
     os.environ.update(dict.fromkeys(_VARIABLES, "1"))  # for libraries that are yet to be loaded
     threadpool_limits(1)
-    return training
+    return cores
 
 
 def keep_freed_memory() -> None:

@@ -1,9 +1,9 @@
 """Resident memory in bytes. The constants are fitted to measurements of `oddmeter run` on Linux."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from oddmeter.config.schema import Watch
-from oddmeter.training.archive import CHUNK_POINTS
+from oddmeter.config.schema import Config, Watch
+from oddmeter.training import capacity
 
 _PROCESS = 205 * 2**20  # Python and its libraries
 _COMPILER = 55 * 2**20  # numba keeps about 130 MiB on the first start after an install, and none later
@@ -11,8 +11,6 @@ _DONUT = 30 * 2**20  # the parts of scipy that ROCKA uses
 _MODEL_SLACK = 1.2  # what the allocator keeps of a model that was replaced
 _PER_INPUT = 11_000  # labels, and the blocks that warming up passes through
 _PER_OUTPUT = 100
-_PER_LIMIT = 2000
-_PER_TRAINING_POINT = 35  # of those held at once
 
 
 def for_process(watches: Iterable[Watch]) -> int:
@@ -20,18 +18,23 @@ def for_process(watches: Iterable[Watch]) -> int:
 
 
 def for_scoring(watch: Watch, entities: int, published: int) -> int:
-    per_entity = _MODEL_SLACK * _model_bytes(watch) + _PER_INPUT * len(watch.features)
+    per_entity = _MODEL_SLACK * capacity.model_bytes(watch) + _PER_INPUT * len(watch.features)
     return int(entities * per_entity) + published * _PER_OUTPUT
 
 
 def for_training(watch: Watch, entities: int, samples: int) -> int:
-    """At its peak the model exists twice: as fitted, and on its way to the exporter."""
-    data = 2 * entities * _model_bytes(watch) + _PER_TRAINING_POINT * min(samples, CHUNK_POINTS)
+    data = capacity.fit_bytes(watch, entities, samples, capacity.training_cores())
     return _PROCESS + _DONUT * _uses_donut(watch) + data
 
 
-def _model_bytes(watch: Watch) -> int:
-    return watch.recipe.bytes_per_entity + (_PER_LIMIT if watch.limit else 0)
+def for_all_training(config: Config, each: Sequence[int]) -> int:
+    """From what `each` fit takes. Small ones run side by side, if there are many."""
+    units = sum(watch.partition.count if watch.partition else 1 for watch in config.watches)
+    at_once = min(
+        capacity.training_cores(), config.prometheus.max_concurrent_queries, 1 + units // capacity.BACKLOG
+    )
+    small = _PROCESS + _DONUT * any(map(_uses_donut, config.watches)) + capacity.SMALL_FIT
+    return max(*each, at_once * min(max(each), small))
 
 
 def _uses_donut(watch: Watch) -> bool:

@@ -33,7 +33,7 @@ def report(config: Config) -> Iterator[str]:
                 lines.append(f"error: {printable(fault)}")
             yield _paragraph(watch.name, lines)
     if estimates:
-        training = _mebibytes(max(each.training_memory for each in estimates))
+        training = _mebibytes(memory.for_all_training(config, [each.training_memory for each in estimates]))
         lines = _figures(estimates, memory.for_process(config.watches))
         yield _paragraph("In all, for one shard", [*lines, f"training     {training} more, while it runs"])
     if faulty:

@@ -1,9 +1,12 @@
 """Fetched history, kept on disk in immutable chunks so that a retrain reads only what is new."""
 
 import logging
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +25,8 @@ from oddmeter_models.base.block import Block, Indices, Keys, locate
 CHUNK_POINTS = 8_000_000  # fetched and held at once: fewer files against less memory
 MOST_POINTS = 2 * CHUNK_POINTS  # for the source to allow, when there are more entities than were expected
 FEWEST_CHUNKS = 8  # in a window; the oldest is kept until all of it has expired
+
+Range = tuple[int, int]  # a start, and the first time after it
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +52,7 @@ class Archive:
         self._on_unsaved = on_unsaved
         self._chunks: list[Chunk] = []
         self._gaps: set[Gap] = set()
+        self._adding = threading.Lock()
         # Of every entity in the window. Labels take far more room, and are read only for those to be fitted.
         self._keys: Keys = np.empty(0, np.uint64)
         self._first_seen: Times = np.empty(0, np.int64)
@@ -54,25 +60,30 @@ class Archive:
         for path in sorted(folder.glob("*")) if folder else []:
             self._open(path)
 
-    def gather(self, source: Source, entities: int) -> TrainingData:
-        """Fetch what is lacking. `entities` is about how many to expect. An error loses nothing."""
-        step, features = self._watch.step, self._watch.columns
-        longest = (self._until - self._start) // step // FEWEST_CHUNKS
-        crowded_from = NEVER
-        for start, end in reversed(list(self._lacking())):
-            while end > start:
-                steps = max(min(CHUNK_POINTS // max(entities * features, 1), longest), 1)
-                first = max(start, end - steps * step)
-                try:
-                    frame = source.read(first, end)
-                except Crowded as crowd:
-                    entities, crowded_from = crowd.entities, min(first, crowded_from)
-                    continue
-                # Until the crowd is behind us, a longer read would only meet it again.
-                entities = max(len(frame.labels), entities if first > crowded_from else entities // 2)
-                end = first
-                self._store(frame)
+    def gather(self, source: Source, entities: int, helpers: Sequence[Source] = ()) -> TrainingData:
+        """Fetch what is lacking. `entities` is about how many to expect. An error loses nothing.
+
+        `helpers` are further sources of the same points, which are read at the same time.
+        """
+        longest = (self._until - self._start) // self._watch.step // FEWEST_CHUNKS
+        ranges = _Ranges(
+            self._watch, longest, [each for each in self._lacking() if each[0] < each[1]], entities
+        )
+        with ThreadPoolExecutor(1 + len(helpers)) as pool:
+            list(pool.map(partial(self._fetch, ranges), (source, *helpers)))
         return self.stored()
+
+    def _fetch(self, ranges: "_Ranges", source: Source) -> None:
+        while span := ranges.take():
+            try:
+                frame = source.read(*span)
+                ranges.found(span, len(frame.labels))
+                self._store(frame)
+            except Crowded as crowd:
+                ranges.put_back(span, crowd.entities)
+            except Exception:
+                ranges.give_up()
+                raise
 
     def stored(self) -> TrainingData:
         """What is here already, for the entities that a fit may learn from."""
@@ -110,7 +121,7 @@ class Archive:
         with suppress(OSError):
             path.unlink()
 
-    def _lacking(self) -> Iterator[tuple[int, int]]:
+    def _lacking(self) -> Iterator[Range]:
         covered = self._start
         for chunk in sorted(self._chunks, key=lambda chunk: chunk.start):
             yield covered, chunk.start
@@ -134,14 +145,15 @@ class Archive:
         groups = {"roster": roster.to_arrays(), "points": pack_points(block) | cut}
         if frame.gaps:
             groups["points"]["gaps"] = pack(frame.gaps)
-        path = self._folder / f"{block.start}-{block.end}.safetensors" if self._folder else None
+        path = folder / f"{block.start}-{block.end}.safetensors" if (folder := self._folder) else None
         if path:
             try:
                 files.write(path, groups, self._fingerprint)
             except files.StorageError as error:
                 self._on_unsaved(f"{error}; holding this history in memory")
                 path = self._folder = None
-        self._add(Chunk.of(self._watch, groups, path), groups)
+        with self._adding:
+            self._add(Chunk.of(self._watch, groups, path), groups)
 
     def _add(self, chunk: Chunk, groups: Groups) -> None:
         self._chunks.append(chunk)
@@ -165,6 +177,41 @@ class Archive:
         )
         np.minimum.at(self._first_seen, rows, first)
         np.maximum.at(self._last_seen, rows, last)
+
+
+class _Ranges:
+    """The times that are yet to be fetched. Threads take them newest first, a chunk at a time."""
+
+    def __init__(self, watch: Watch, longest: int, left: list[Range], entities: int) -> None:
+        self._watch, self._longest, self._left, self._entities = watch, longest, left, entities
+        self._crowded_from = NEVER
+        self._lock = threading.Lock()
+
+    def take(self) -> Range | None:
+        with self._lock:
+            if not self._left:
+                return None
+            start, end = self._left.pop()
+            steps = min(CHUNK_POINTS // max(self._entities * self._watch.columns, 1), self._longest)
+            first = max(start, end - max(steps, 1) * self._watch.step)
+            if first > start:
+                self._left.append((start, first))
+            return first, end
+
+    def found(self, span: Range, entities: int) -> None:
+        """Until a crowd is behind us, a longer read would only meet it again."""
+        with self._lock:
+            self._entities = max(entities, self._entities // (1 if span[0] > self._crowded_from else 2))
+
+    def put_back(self, span: Range, entities: int) -> None:
+        with self._lock:
+            self._entities, self._crowded_from = entities, min(span[0], self._crowded_from)
+            adjoins = self._left and self._left[-1][1] == span[0]
+            self._left.append((self._left.pop()[0], span[1]) if adjoins else span)
+
+    def give_up(self) -> None:
+        with self._lock:
+            self._left.clear()
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,9 @@ def train(
         )
         span = Span(most_seen_by(earliest(first_seen, groups)[present], data.until), data.until)
         selection = _Selection(data, rows, int(first_seen.min()), known)
-        return _model(watch, peers.fit(recipe, selection, groups, present, previous, map), selection, span)
+        return _model(
+            watch, peers.fit(recipe, selection, groups, present, previous, map), selection, span, map
+        )
     span = Span(most_seen_by(roster.first_seen[rows], data.until), data.until)
     # One that was too brief for a model would still cost a whole window, and a place in any sample.
     ends = data.until if watch.recipe.missing == "zero" else roster.last_seen[rows] + watch.step
@@ -89,15 +91,15 @@ def train(
     if not len(rows):
         return Model({"keys": roster.keys[rows]}, span)
     selection = _Selection(data, rows, int(roster.first_seen[rows].min()), known)
-    return _model(watch, fit(recipe, selection, previous, map), selection, span)
+    return _model(watch, fit(recipe, selection, previous, map), selection, span, map)
 
 
-def _model(watch: Watch, arrays: Arrays, history: History, span: Span) -> Model:
+def _model(watch: Watch, arrays: Arrays, history: History, span: Span, map: Map) -> Model:
     """With a limit, it also carries the past of its entities."""
     if watch.limit and len(rows := np.sort(locate(arrays["keys"], history.keys))):
-        batch = max(BATCH_POINTS * watch.step // watch.history, 1)
-        blocks = (history.take(rows[at : at + batch]) for at in range(0, len(rows), batch))
-        parts = [summarise(block, watch.limit.side) for block in blocks]
+        side, size = watch.limit.side, max(BATCH_POINTS * watch.step // watch.history, 1)
+        batches = (rows[at : at + size] for at in range(0, len(rows), size))
+        parts = list(map(lambda batch: summarise(history.take(batch), side), batches))
         past = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         arrays = arrays | prefixed(past_of(watch.limit), past)
     return Model(arrays, span)

@@ -64,6 +64,7 @@ class Retrainer:
                 prepare=partial(self._complete, job),
                 deliver=partial(self._receive, unit, trained_with),
                 on_unsaved=partial(self._health.failed, "save"),
+                is_small=job.is_small,
                 is_first=not len(pipeline.fitted),
                 setbacks=self._setbacks,
             )
@@ -103,7 +104,8 @@ class Retrainer:
         self._busy, model = True, self._store.folder.file("model")
         job = FitJob(unit, pipeline.published, pipeline.roster.keys, 0, model, is_rehearsal=True)
         prepare, deliver = partial(self._complete, job), partial(self._receive_rehearsal, unit)
-        self._shared.trainer.submit(Request(unit, prepare, deliver, partial(self._health.failed, "save")))
+        on_unsaved = partial(self._health.failed, "save")
+        self._shared.trainer.submit(Request(unit, prepare, deliver, on_unsaved, job.is_small))
 
     def _receive_rehearsal(self, unit: Unit, result: FitResult) -> None:
         if self._stopped:

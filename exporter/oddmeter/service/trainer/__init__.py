@@ -1,1 +1,1 @@
-"""Fitting models in a child process, so that scoring never waits for it."""
+"""Fitting models in child processes, so that scoring never waits for it."""

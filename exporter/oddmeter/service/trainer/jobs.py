@@ -3,12 +3,14 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oddmeter.config.schema import Incident, Prometheus
 from oddmeter.errors import OddmeterError
+from oddmeter.frame import Source
 from oddmeter.incidents.ledger import Rehearsal
 from oddmeter.pipeline.model import Model
 from oddmeter.service import logs
@@ -20,11 +22,12 @@ from oddmeter.sources.errors import despite_timeouts
 from oddmeter.sources.gaps import scrape_gaps
 from oddmeter.sources.prometheus import PrometheusSource
 from oddmeter.storage import files
+from oddmeter.training import capacity
 from oddmeter.training.archive import MOST_POINTS, Archive
 from oddmeter.training.schedule import why_untrainable
 from oddmeter.training.train import TrainingData, train
 from oddmeter_models.base.block import Arrays, Keys
-from oddmeter_models.fitting import is_carried
+from oddmeter_models.fitting import Map, is_carried
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +45,15 @@ class FitJob:
     archive: Path | None = None  # None if the storage directory is not ours to write to
     is_refit: bool = False  # of the history that the last fit stored, so nothing is fetched unless it is gone
     is_rehearsal: bool = False  # of what the last fit stored, in place of a fit
+    cores: int = 1
+
+    @property
+    def entities(self) -> int:
+        return len(self.tracked) + self.refused
+
+    @property
+    def is_small(self) -> bool:
+        return capacity.is_small(self.unit.watch, self.entities)
 
 
 @dataclass(frozen=True)
@@ -64,43 +76,46 @@ def run_job(job: FitJob, on_unsaved: Callable[[str], None], progress: Progress) 
         return FitResult(rehearsal=rehearsal, seconds=time.monotonic() - began)
     if problem := why_untrainable(unit.watch):
         return FitResult(problem=problem)
-    model = None
-    client = _client_for(unit.prometheus)
-    source = PrometheusSource(client, unit.watch, unit.partition, MOST_POINTS, scrape_gaps(client))
-    progress.samples_read = lambda: source.samples_read
+    model, client = None, _client_for(unit.prometheus)
+    watch = unit.watch.model_copy(update={"limit": None})  # a fit learns nothing from the limit's own past
+    readers = 1 if job.is_small else min(capacity.READERS, job.cores, unit.prometheus.max_concurrent_queries)
+    sources = [
+        PrometheusSource(client, watch, unit.partition, MOST_POINTS, scrape_gaps(client))
+        for _ in range(readers)
+    ]
+    progress.samples_read = lambda: sum(source.samples_read for source in sources)
     try:
-        data = _gather(job, source, on_unsaved)
-        data = replace(data, history=TimedHistory(data.history, progress))
-        model = _train(job, data)
+        archive = Archive(watch, job.until, job.archive, unit.history_fingerprint, job.tracked, on_unsaved)
+        data = _gather(job, archive, sources)
+        with ThreadPoolExecutor(job.cores) as pool:
+            model = _train(job, replace(data, history=TimedHistory(data.history, progress)), pool.map)
     except Exception as error:
         problem = logs.explain(error)
-    return FitResult(model, problem, source.samples_read, time.monotonic() - began)
+    return FitResult(model, problem, progress.samples_read(), time.monotonic() - began)
 
 
 def _client_for(prometheus: Prometheus) -> Client:
     """Fits in a row share one, so that gaps in scrapes are looked for once."""
-    settings = prometheus.model_copy(update={"max_concurrent_queries": 1})
+    # Its last slot is kept for another watch.
+    settings = prometheus.model_copy(update={"max_concurrent_queries": capacity.READERS + 1})
     if not _clients or _clients[0].settings != settings:
         _clients[:] = [Client(settings)]
     return _clients[0]
 
 
-def _gather(job: FitJob, source: PrometheusSource, on_unsaved: Callable[[str], None]) -> TrainingData:
-    unit = job.unit
-    archive = Archive(unit.watch, job.until, job.archive, unit.history_fingerprint, job.tracked, on_unsaved)
+def _gather(job: FitJob, archive: Archive, sources: Sequence[Source]) -> TrainingData:
     if job.is_refit and len((stored := archive.stored()).roster):
         return stored
-    entities = len(job.tracked) + job.refused
-    return despite_timeouts(lambda: archive.gather(source, entities))
+    return despite_timeouts(lambda: archive.gather(sources[0], job.entities, sources[1:]))
 
 
-def _train(job: FitJob, data: TrainingData) -> Model:
+def _train(job: FitJob, data: TrainingData, map: Map) -> Model:
     if previous := _last_model(job):
         try:
-            return train(job.unit.watch, data, job.incidents, previous, job.tracked)
+            return train(job.unit.watch, data, job.incidents, previous, job.tracked, map)
         except (KeyError, RuntimeError, ValueError) as error:  # arrays of other names or shapes
             log.warning("%s: cannot go on from its last model (%r); training anew", job.unit.name, error)
-    return train(job.unit.watch, data, job.incidents, None, job.tracked)
+    return train(job.unit.watch, data, job.incidents, None, job.tracked, map)
 
 
 def _last_model(job: FitJob) -> Arrays | None:

@@ -1,26 +1,23 @@
-"""Runs fits one at a time in a child process, which lives only while there are fits to run.
+"""Runs fits in child processes, which live only while there are fits to run.
 
-A fit that stalls while others wait is ended, and not run beside them, as memory is sized for one. The
-history that it had fetched is on disk, so its next turn goes on from there.
+A large fit runs alone, on all the cores, as memory is sized for one. Small ones run side by side if many
+wait. A fit that stalls while others wait is ended. The history that it had fetched is on disk, so its next
+turn goes on from there.
 """
 
-import pickle
-import signal
-import subprocess
-import sys
+import math
 import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-from oddmeter.service.trainer import worker
+from oddmeter.service.trainer.child import Child
 from oddmeter.service.trainer.jobs import FitJob, FitResult
 from oddmeter.service.trainer.progress import Report
 from oddmeter.service.units import Unit
+from oddmeter.training.capacity import BACKLOG
 
 LINGER = 1  # seconds that an idle child waits for more work: its start-up time against its memory
-EXIT_WAIT = 5  # seconds for a child that has stopped answering to exit, and so tell why
 PATIENCE = 30  # seconds that others wait for a stalled fit, against ending one whose query is only slow
 PATIENCE_GROWTH = (
     4  # for each setback of the one that waits, so that slow fits do not end each other for ever
@@ -37,58 +34,70 @@ class Request:
     prepare: Callable[[], FitJob | None]  # called when its turn comes; None cancels it
     deliver: Callable[[FitResult], None]
     on_unsaved: Callable[[str], None]
+    is_small: bool
     is_first: bool = False
     setbacks: int = 0  # turns in a row that gave no model
 
 
 @dataclass
 class _Turn:
-    """Times are on the monotonic clock."""
+    """Times are on the monotonic clock, and infinite unless the child has the job."""
 
     request: Request
-    child: "subprocess.Popen[bytes]"
-    began: float
-    heard: float
+    child: Child
+    began: float = math.inf
+    heard: float = math.inf
     verdict: FitResult | None = None  # why it was ended
+
+    def hear(self, report: Report) -> None:
+        self.heard = time.monotonic() + (UNHEARD if report.is_last else 0)
+        if report.unsaved:
+            self.request.on_unsaved(report.unsaved)
 
 
 class Trainer:
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = environment
+    def __init__(self, cores: int) -> None:
         self._waiting: list[Request] = []
+        self._turns: list[_Turn] = []  # replaced whole, since other threads read it
         self._changed = threading.Condition()
         self._stalling: set[str] = set()  # watches whose latest fit stalled, as their other partitions may
-        self._child: subprocess.Popen[bytes] | None = None
-        self._turn: _Turn | None = None
         self._closed = False
-        self._thread = threading.Thread(target=self._work, name="trainer", daemon=True)
-        self._thread.start()
+        self._children = [Child() for _ in range(cores)]
+        self._threads = [
+            threading.Thread(target=self._work, args=[child], name="trainer", daemon=True)
+            for child in self._children
+        ]
+        for thread in self._threads:
+            thread.start()
 
     @property
     def is_alive(self) -> bool:
-        return self._thread.is_alive()
+        return all(thread.is_alive() for thread in self._threads)
 
     def submit(self, request: Request) -> None:
         with self._changed:
             self._waiting.append(request)
-            self._changed.notify()
+            self._changed.notify_all()
 
     def supervise(self) -> None:
         """Call every second or so."""
-        if (turn := self._turn) and not turn.verdict and (verdict := self._judge(turn)):
-            turn.verdict = verdict
-            turn.child.kill()
+        for turn in self._turns:
+            if not turn.verdict and (verdict := self._judge(turn)):
+                turn.verdict = verdict
+                turn.child.kill()
 
     def abandon(self, unit: Unit) -> None:
         """Drop the unit's fit, so that others need not wait for it."""
         with self._changed:
             self._waiting = [each for each in self._waiting if each.unit.name != unit.name]
-        if (turn := self._turn) and turn.request.unit.name == unit.name:
-            turn.child.kill()
+            for turn in self._turns:
+                if turn.request.unit.name == unit.name and turn.began < math.inf:
+                    turn.child.kill()
 
     def close(self) -> None:
         self._closed = True
-        self._end_child()
+        for child in self._children:
+            child.end()
 
     def _judge(self, turn: _Turn) -> FitResult | None:
         now, request = time.monotonic(), turn.request
@@ -104,76 +113,48 @@ class Trainer:
             return FitResult(problem=f"{problem}, to let others run", gave_way=True)
         return None
 
-    def _work(self) -> None:
+    def _work(self, child: Child) -> None:
         while not self._closed:
-            if not (request := self._next()):
-                self._end_child()
-            elif job := request.prepare():
-                request.deliver(self._run(request, job))
+            with self._changed:
+                turn = self._changed.wait_for(lambda: self._claim(child), LINGER)
+            if not turn:
+                child.end()
+                continue
+            if job := turn.request.prepare():
+                turn.request.deliver(self._run(turn, job))
+            with self._changed:
+                self._turns = [each for each in self._turns if each is not turn]
+                self._changed.notify_all()
 
-    def _next(self) -> Request | None:
+    def _claim(self, child: Child) -> _Turn | None:
+        """The next fit, if this child may run it now. None is passed over, so a large one gets its turn."""
+
         def rank(request: Request) -> tuple[int, bool, bool]:
             return request.setbacks, request.unit.watch.name in self._stalling, not request.is_first
 
-        with self._changed:
-            if not self._changed.wait_for(lambda: self._waiting, LINGER):
-                return None
-            request = min(self._waiting, key=rank)
-            self._waiting.remove(request)
-            return request
+        if not self._waiting or not self._may_run(child, request := min(self._waiting, key=rank)):
+            return None
+        self._waiting.remove(request)
+        self._turns = [*self._turns, turn := _Turn(request, child)]
+        self._changed.notify_all()
+        return turn
 
-    def _run(self, request: Request, job: FitJob) -> FitResult:
-        began, start_up = time.monotonic(), 0 if self._child else UNHEARD
-        try:
-            child = self._child = self._child or _spawn(self._environment)
-        except OSError as error:
-            return FitResult(problem=f"cannot start the training process: {error.strerror}")
-        turn = self._turn = _Turn(request, child, began, heard=began + start_up)
-        result = None
-        try:
-            result = _converse(turn, job)
-        except (EOFError, OSError, MemoryError, ValueError, pickle.UnpicklingError):
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(EXIT_WAIT)
-        self._turn = None
-        if turn.verdict or not result:
-            self._end_child()
-        (self._stalling.add if turn.verdict else self._stalling.discard)(request.unit.watch.name)
-        return result or turn.verdict or FitResult(problem=_describe_exit(child.returncode))
+    def _may_run(self, child: Child, request: Request) -> bool:
+        running, place = [turn.request for turn in self._turns], self._children.index(child)
+        if not request.is_small:
+            return not place and not running
+        return (
+            all(each.is_small and each.unit.name != request.unit.name for each in running)
+            and place < request.unit.prometheus.max_concurrent_queries
+            and (child.process is not None or len(self._waiting) >= place * BACKLOG)
+        )
 
-    def _end_child(self) -> None:
-        child, self._child = self._child, None
-        if child:
-            child.kill()
-            with suppress(OSError), child:
-                pass
-
-
-def _converse(turn: _Turn, job: FitJob) -> FitResult:
-    assert turn.child.stdin
-    assert turn.child.stdout
-    pickle.dump(job, turn.child.stdin, pickle.HIGHEST_PROTOCOL)
-    turn.child.stdin.flush()
-    while True:
-        message: Report | FitResult = pickle.load(turn.child.stdout)
-        if isinstance(message, FitResult):
-            return message
-        turn.heard = time.monotonic() + (UNHEARD if message.is_last else 0)
-        if message.unsaved:
-            turn.request.on_unsaved(message.unsaved)
-
-
-def _spawn(environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", worker.__name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=environment,
-        process_group=0,  # Ctrl-C is for the parent to handle
-    )
-
-
-def _describe_exit(status: int) -> str:
-    if status == -signal.SIGKILL:
-        return "the training process was killed, which usually means that it ran out of memory"
-    return f"the training process ended with status {status}"
+    def _run(self, turn: _Turn, job: FitJob) -> FitResult:
+        now, cores = time.monotonic(), len(self._children) // len(self._turns)
+        turn.began, turn.heard = now, now + (0 if turn.child.process else UNHEARD)
+        result = turn.child.run(replace(job, cores=cores), turn.hear)
+        turn.began = turn.heard = math.inf
+        if turn.verdict:
+            turn.child.end()
+        (self._stalling.add if turn.verdict else self._stalling.discard)(job.unit.watch.name)
+        return turn.verdict if turn.verdict and result.problem else result
