@@ -4,20 +4,28 @@ Each side scores a point and then learns it. Ours runs through the whole Scorer,
 """
 
 import gc
+import resource
+import subprocess
+import tempfile
+import time
 from collections.abc import Iterator
 from itertools import count
+from pathlib import Path
 
 import krcf
 import numpy as np
 import psutil
 import rrcf
 
+from benchmarks.accuracy.corpus import SHARED, arrays_of
 from benchmarks.speed.measure import Row, cpu_seconds
+from oddmeter.sources.files.scores import write_scores
 from oddmeter_models.base.block import Block, Floats
 from oddmeter_models.detectors.rrcf.forest import MEMORY
 from oddmeter_models.fitting import fit
 from oddmeter_models.options import Policy, Recipe, RrcfOptions
 from oddmeter_models.scorer import Scorer
+from tests.support.locations import tool
 
 OPTIONS = RrcfOptions(trees=30, tree_size=256, shingle=8)
 RECIPE = Recipe((OPTIONS,))
@@ -25,6 +33,7 @@ DAY = 1440
 HISTORY = 14 * DAY
 FLEET = 2000
 TICKS = 10
+PEER_SERIES = 5  # of wsd; all of them would take krcf a minute
 
 
 def rows() -> Iterator[Row]:
@@ -56,6 +65,35 @@ def rows() -> Iterator[Row]:
     theirs, their_bytes = _krcf_fleet(peer, ticks)
     yield Row(f"RRCF tick, {FLEET:,} live forests", ours, "points/s", "krcf", theirs, "2x")
     yield Row("RRCF memory for each series", our_bytes / 1000, "KB", "krcf", their_bytes / 1000, "200 KB")
+    if SHARED.is_dir():
+        yield from whole_command(arrays_of("wsd"))
+
+
+def whole_command(corpus: dict) -> Iterator[Row]:
+    """From a CSV file to one of scores, with daily refits. The peer only loops over points in memory."""
+    values, step = corpus["values"][:, 0].astype(float), int(corpus["step"])
+    some = [series[~np.isnan(series)] for series in values[:: max(len(values) // PEER_SERIES, 1)]]
+    theirs = cpu_seconds(lambda: [_run_krcf(_krcf_forest(), series) for series in some], repeats=1)
+    theirs *= np.count_nonzero(~np.isnan(values)) / sum(map(len, some))
+    with tempfile.TemporaryDirectory() as directory:
+        _backtest(Path(directory), values[:1, : 2 * DAY], step, DAY)  # fills numba's cache
+        wall, cpu = _backtest(Path(directory), values, step, int(corpus["history"]))
+    peer = f"krcf's bare loop, scaled from {len(some)} of {len(values)} series"
+    yield Row("`backtest --detector rrcf` on wsd, by the clock", wall, "s", peer, theirs, "4x")
+    yield Row("The same, in CPU time", cpu, "CPU-s", peer, theirs)
+
+
+def _backtest(directory: Path, values: Floats, step: int, history: int) -> tuple[float, float]:
+    """Seconds by the clock, and of CPU."""
+    data, labels = directory / "in.csv", [{"__name__": "kpi", "id": str(row)} for row in range(len(values))]
+    with data.open("wb") as file:
+        write_scores(file, labels, 1_772_409_600 + step * np.arange(values.shape[1]), values)
+    flags = ["--input", data, "--scores", directory / "out.csv", "--history", f"{history * step}s"]
+    started, before = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run(
+        [tool("oddmeter"), "backtest", "--detector", "rrcf", *flags], check=True, capture_output=True
+    )
+    return time.perf_counter() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def _our_fleet(model: dict[str, np.ndarray], ticks: Floats) -> tuple[float, float]:
@@ -68,8 +106,8 @@ def _our_fleet(model: dict[str, np.ndarray], ticks: Floats) -> tuple[float, floa
     clock = count(scorer.warm_up)
 
     def run() -> None:
-        for _, time in zip(range(TICKS), clock, strict=False):
-            scorer.score(_block(ticks[:, time : time + 1], HISTORY + time), Policy())
+        for _, now in zip(range(TICKS), clock, strict=False):
+            scorer.score(_block(ticks[:, now : now + 1], HISTORY + now), Policy())
 
     return FLEET * TICKS / cpu_seconds(run), memory / FLEET
 

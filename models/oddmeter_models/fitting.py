@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from oddmeter_models.base.block import Arrays, Block, History, Indices, Keys, locate, zero_filled
+from oddmeter_models.base.block import Arrays, Block, History, Indices, Keys, Mask, locate, zero_filled
 from oddmeter_models.base.clock import zones
 from oddmeter_models.base.table import prefixed, repeated, under
 from oddmeter_models.base.window import Window
-from oddmeter_models.detectors import channels
+from oddmeter_models.detectors import channels, online
+from oddmeter_models.detectors.contract import Detector
 from oddmeter_models.detectors.registry import build_detectors, lookback
 from oddmeter_models.detectors.seasonal import baseline
+from oddmeter_models.detectors.seasonal.baseline import Baseline
 from oddmeter_models.options import Recipe
 
 LEAST_POINTS = 180  # an entity with fewer stays young
@@ -66,21 +68,52 @@ def _fit_batch(recipe: Recipe, history: History, shared: Arrays, previous: Array
         return {}
     if not is_enough.all():
         block = block.take(np.flatnonzero(is_enough))
-    whole, rows = Window.without_past(block, lookback(detectors), recipe.timezone), np.arange(len(block.keys))
-    replay = max([1, *(detector.replay_steps for detector in detectors.values())])
-    own, suggested, replayed = baseline.fit(whole, recipe, replay)
-    columns, before = prefixed("baseline", own), locate(block.keys, previous["keys"])
+    whole = Window.without_past(block, lookback(detectors), recipe.timezone)
+    before = locate(block.keys, previous["keys"])
+    pasts = {
+        name: _to_replay(name, detector, whole, previous, before) for name, detector in detectors.items()
+    }
+    own, suggested, replayed = baseline.fit(
+        whole, recipe, max([1, *(len(past.times) for past, _ in pasts.values())])
+    )
+    columns = prefixed("baseline", own)
     for name, detector in detectors.items():
-        past, base = whole.newest(detector.replay_steps), replayed.at(slice(-detector.replay_steps, None))
-        theirs, own = under(f"shared/{name}", shared), repeated(detector.blank(), len(rows))
+        past, carried = pasts[name]
         learnt = _rows_of(under(f"own/{name}", previous), before, detector.blank())
-        for column, array in detector.fit(past, base, theirs, learnt).items():
-            own[column][:] = array
-        deviations = detector.replay(past, base, theirs, own)
-        for index, (deviation, channel) in enumerate(zip(deviations, detector.channels, strict=True)):
-            columns |= prefixed(f"channel/{name}/{index}", channels.fit(channel, deviation, past))
-        columns |= prefixed(name, own)
+        base = replayed.at(slice(-len(past.times), None))
+        fitted = _fit_detector(name, detector, past, base, under(f"shared/{name}", shared), learnt)
+        if carried.any():
+            for column, array in fitted.items():
+                array[carried] = previous[f"own/{column}"][before[carried]]
+            fitted[f"channel/{name}/0/incident"][carried] = online.incident_hours(block, recipe.timezone)[
+                carried
+            ]
+        columns |= fitted
     return {"keys": block.keys} | prefixed("own", columns) | prefixed("shared/baseline", suggested)
+
+
+def _to_replay(
+    name: str, detector: Detector, whole: Window, previous: Arrays, before: Indices
+) -> tuple[Window, Mask]:
+    """A detector's part of the history, and the entities left out of it as they carry on from `previous`."""
+    past, carried = whole.newest(detector.replay_steps), np.zeros(len(before), bool)
+    if detector.is_online and (known := before >= 0).any():
+        carried[known] = online.carries_on(previous[f"own/channel/{name}/0/since"][before[known]], past)
+        past = past.newest(1) if carried.all() else past
+        past = replace(past, padded=np.where(carried[:, None, None], np.nan, past.padded))
+    return past, carried
+
+
+def _fit_detector(
+    name: str, detector: Detector, past: Window, base: Baseline, shared: Arrays, previous: Arrays
+) -> Arrays:
+    own = repeated(detector.blank(), len(past.keys))
+    for column, array in detector.fit(past, base, shared, previous).items():
+        own[column][:] = array
+    columns, deviations = prefixed(name, own), detector.replay(past, base, shared, own)
+    for index, (deviation, channel) in enumerate(zip(deviations, detector.channels, strict=True)):
+        columns |= prefixed(f"channel/{name}/{index}", channels.fit(channel, deviation, past))
+    return columns
 
 
 def _rows_of(columns: Arrays, rows: Indices, blank: Arrays) -> Arrays:

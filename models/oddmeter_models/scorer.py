@@ -99,11 +99,21 @@ class Scorer:
             return
         young = columns["young"][rows]
         handover.adopt(under("baseline", columns), rows, under("baseline", fitted), self._recipe)
+        replaced = dict.fromkeys(self._lasting, young)
+        online = {name: detector for name, detector in self._detectors.items() if detector.is_online}
+        for name, detector in online.items():
+            since = f"channel/{name}/0/since"
+            lasting = [*self._lasting, *(f"{name}/{column}" for column in detector.streaming)]
+            replayed = young | (columns[since][rows] != fitted[since])
+            replaced |= {column: replayed for column in lasting if name in column.split("/")}
         for name, column in fitted.items():
-            if name in self._lasting:
-                columns[name][rows[young]] = column[young]
+            if name in replaced:
+                columns[name][rows[replaced[name]]] = column[replaced[name]]
             elif not name.startswith("baseline/"):
                 columns[name][rows] = column
+        for name, detector in online.items():
+            own = under(f"channel/{name}/0", columns)
+            channels.recalibrate(detector.channels[0], own, rows, self._recipe.step)
         columns["young"][rows], columns["begun"][rows] = False, True
 
     def state(self) -> Arrays:

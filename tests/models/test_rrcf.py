@@ -1,5 +1,7 @@
 """The forest as a detector, beyond the laws that all detectors keep."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -119,3 +121,44 @@ def test_memory_is_as_predicted_and_within_200_kb_a_series(features):
 def test_too_many_dimensions_are_refused():
     with pytest.raises(ValueError, match="lower `shingle`"):
         Scorer(Recipe((RrcfOptions(shingle=64),), features=600))
+
+
+DAY = 86400
+SMALL = Recipe((RrcfOptions(trees=4),))
+SEEN, THRESHOLD = "rrcf/seen", "channel/rrcf/0/threshold"
+
+
+def refitted(block, second=None):
+    """The state before and after a refit, when a day was fitted and the rest scored; and both models."""
+    first, scorer = fit(SMALL, block.between(0, DAY).take(np.arange(2))), Scorer(SMALL)
+    scorer.adopt(first)
+    scorer.score(block.between(DAY, block.end), Policy())
+    before, model = scorer.state(), fit(SMALL, second or block, first)
+    scorer.adopt(model)
+    return before, scorer.state(), first, model
+
+
+def test_a_refit_leaves_the_forest_growing_and_replays_only_new_series():
+    before, after, first, second = refitted(block_of(noise(3, 3 * 1440)))
+    for name in ("rrcf/cuts", "rrcf/noise", SEEN):
+        np.testing.assert_array_equal(after[name][:2], before[name][:2])
+        np.testing.assert_array_equal(second[f"own/{name}"][:2], first[f"own/{name}"])
+    assert after[SEEN][2] > 4000 > before[SEEN][2]
+
+
+def test_a_refit_takes_thresholds_from_the_peaks_since_but_not_from_known_incidents():
+    values = noise(2, 4 * 1440)
+    incidents = np.broadcast_to((np.arange(4 * 1440) % 120 == 0) & (np.arange(4 * 1440) > 1440), values.shape)
+    block = block_of(values + 100 * incidents)
+    before, untold, *_ = refitted(block)
+    told = refitted(block, replace(block, incidents=incidents))[1]
+    assert untold[THRESHOLD].mean() > 3 * before[THRESHOLD].mean()
+    assert told[THRESHOLD].mean() < 1.2 * before[THRESHOLD].mean()
+
+
+@pytest.mark.parametrize("start", [-DAY, 14 * DAY], ids=["reaches further back", "is a fortnight on"])
+def test_a_history_is_replayed_again_if_it(start):
+    history = replace(block_of(noise(2, 1000)), start=start)
+    before, after, _, second = refitted(block_of(noise(2, 2000)), history)
+    assert after[SEEN].tolist() == second[f"own/{SEEN}"].tolist() != before[SEEN].tolist()
+    assert 990 < after[SEEN].min() <= 1000

@@ -8,6 +8,7 @@ from oddmeter_models.base.table import repeated
 from oddmeter_models.base.window import Window
 from oddmeter_models.calibration import tail
 from oddmeter_models.calibration.peaks import DOWN, HOURS, UP, hourly_peaks, whole_weeks
+from oddmeter_models.detectors import online
 from oddmeter_models.detectors.contract import Channel
 from oddmeter_models.detectors.seasonal.baseline import SURE_AFTER
 from oddmeter_models.episodes import gathering, tracked, tracking
@@ -24,16 +25,25 @@ def blank(channel: Channel, features: int) -> Arrays:
     if channel.kind == "level":
         return tracked.blank_model() | tracked.blank_state()
     streams = features if channel.kind == "forecast" else 1
-    return {"threshold": np.full((streams, HOURS), np.nan, np.float32)}
+    own: Arrays = {"threshold": np.full((streams, HOURS), np.nan, np.float32)}
+    return own | online.blank() if channel.kind == "online" else own
 
 
 def streaming(channel: Channel) -> tuple[str, ...]:
+    if channel.kind == "online":
+        return ("threshold", *online.STREAMING)
     return tuple(tracked.blank_state()) if channel.kind == "level" else ()
 
 
 def fit(channel: Channel, deviation: Floats, past: Window) -> Arrays:
     entities, streams, size = deviation.shape
     series, hours = np.ascontiguousarray(deviation).reshape(-1, size), whole_weeks(past.hours)
+    if channel.kind == "online":
+        own, rows = repeated(blank(channel, 1), entities), np.arange(entities)
+        own["since"][:] = past.times[0]
+        online.note(own, rows, series, past)
+        recalibrate(channel, own, rows, past.step)
+        return own
     if channel.kind != "level":
         highs = hourly_peaks(np.abs(series), past.hours, np.zeros(len(series), np.intp), hours)
         thresholds = _thresholds(highs, channel, past.step)
@@ -48,6 +58,11 @@ def fit(channel: Channel, deviation: Floats, past: Window) -> Arrays:
     return own
 
 
+def recalibrate(channel: Channel, own: Arrays, rows: Indices, step: int) -> None:
+    """Sets the thresholds of an online channel from the peaks that it has noted."""
+    own["threshold"][rows, 0] = _thresholds(online.highs(own, rows), channel, step)
+
+
 def thresholds(window: Window, own: Arrays, rows: Indices) -> Floats:
     """[entity, stream, time]"""
     table, hours = own["threshold"], window.hours[0] % HOURS
@@ -59,7 +74,9 @@ def score(
 ) -> Floats:
     """[entity, time], of a distance."""
     series = np.ascontiguousarray(deviation[:, 0])
-    if channel.kind == "spike":
+    if channel.kind == "online":
+        online.note(own, rows, series, window)
+    if channel.kind != "level":
         return policy.sensitivity * series / thresholds(window, own, rows)[:, 0]
     settings = tracked.settings_of(window.step, window.times[0], policy)
     track = tracking.track(

@@ -27,9 +27,10 @@ class Channel:
 
     A "forecast" has a signed stream for each feature, in units of the baseline's band, and a band of its own.
     A "spike" is one distance, judged point by point. A "level" is one distance with episodes of its own.
+    "online" is a spike, and the only channel, of a detector that learns as it reads: refits do not replay it.
     """
 
-    kind: Literal["forecast", "spike", "level"]
+    kind: Literal["forecast", "spike", "level", "online"]
     margin: float  # the threshold, as a multiple of the reading's usual peak
 
 
@@ -47,6 +48,10 @@ class Detector(ABC):
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
+
+    @property
+    def is_online(self) -> bool:
+        return self.channels[0].kind == "online"
 
     def fit_shared(self, history: History, previous: Arrays) -> Arrays:
         """What all entities share. `previous` is the last result, or empty."""

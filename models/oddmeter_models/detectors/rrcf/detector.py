@@ -24,12 +24,12 @@ class Rrcf(Detector):
     """Each point of the forest is a shingle of residuals from the recent level, in units of their noise."""
 
     streaming = (*Forest._fields, "noise")
-    replay_steps = 7 * 1440  # more steadies the threshold; a fit costs in proportion
+    replay_steps = 7 * 1440  # more steadies the threshold; a first fit costs in proportion
 
     def __init__(self, recipe: Recipe, options: RrcfOptions) -> None:
         super().__init__(recipe)
         self.options = options
-        self.channels = (Channel("spike", JOINT_MARGIN + (LONE_MARGIN - JOINT_MARGIN) / recipe.features),)
+        self.channels = (Channel("online", JOINT_MARGIN + (LONE_MARGIN - JOINT_MARGIN) / recipe.features),)
         self.lookback = options.shingle - 1
 
     def blank(self) -> Arrays:
