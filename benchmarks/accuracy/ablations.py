@@ -17,8 +17,8 @@ SEEDS = (1, 2)
 HEADER = ["Without", "wsd", "kpi", "cloud", "Held, wsd", "False pages", "Held, kpi", "Situations wrong"]
 
 
-def _no_hours(values: Any, *_: Any) -> Any:
-    return np.zeros((len(values), 168), bool)
+def _none_of(hours: int) -> Any:
+    return lambda values, *_: np.zeros((len(values), hours), bool)
 
 
 def _no_scale(lost: str) -> dict[str, Any]:
@@ -45,8 +45,8 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "The slow scale": _no_scale("SLOW"),
     "Returns": {"RETURN": 1e-9},
     "Daily routine": {"calibration.tail.ROUTINE": 0},
-    "Weekly jobs": {"calibration.habits.weekly_jobs": _no_hours},
-    "Events of still series": {"calibration.habits.standing_still": _no_hours},
+    "Weekly jobs": {"calibration.habits.weekly_jobs": _none_of(168)},
+    "Events of still series": {"calibration.habits.standing_still": _none_of(24)},
     "Minor shifts": {"calibration.scales.MOST_WIDENING": 1},
     "Tighter dips": {"calibration.scales.DIP": 1},
     "Widening with noise": {"NOISE_PACE": 0.0},

@@ -1,4 +1,4 @@
-"""The hours of the week in which a series has a habit that its noise says nothing about."""
+"""The hours in which a series has a habit that its noise says nothing about."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,9 +38,9 @@ def weekly_jobs(jumps: Floats, clocks: Clocks, zones: Indices) -> Mask:
 
 
 def standing_still(values: Floats, hours: NDArray[np.int64], zones: Indices) -> Mask:
-    """[series, hour of the week]: the times of day at which most points repeat the last, and those beside."""
+    """[series, hour of the day]: the times at which most points repeat the last, and those beside."""
     still = _votes(values, hours % 24, zones) > 0
-    return np.tile(still | np.roll(still, 1, axis=1) | np.roll(still, -1, axis=1), 7)
+    return np.asarray(still | np.roll(still, 1, axis=1) | np.roll(still, -1, axis=1))
 
 
 @kernel

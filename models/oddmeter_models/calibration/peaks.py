@@ -12,6 +12,7 @@ from oddmeter_models.base.compiled import kernel, uncounted
 from oddmeter_models.base.robust import insert
 
 HOURS = WEEK // HOUR
+COLUMNS = 2 * 24  # of thresholds: each hour of the day, and then each again for the days of a weekly job
 DOWN, UP = range(2)
 WORKDAYS = 5 / 7
 

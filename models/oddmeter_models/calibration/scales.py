@@ -6,7 +6,7 @@ import numpy as np
 
 from oddmeter_models.base.block import Floats, Mask
 from oddmeter_models.calibration import tail
-from oddmeter_models.calibration.peaks import DOWN, HOURS, cycles, repeated
+from oddmeter_models.calibration.peaks import COLUMNS, DOWN, HOURS, cycles, repeated
 from oddmeter_models.constants import (
     DIP,
     LEVEL_MARGIN,
@@ -25,19 +25,19 @@ from oddmeter_models.evidence import ABRUPT, LEVELS, SCALES, STEP
 
 class Traits(NamedTuple):
     log: Mask  # [series]; judged on a logarithmic scale
-    still: Mask  # [series, hour of the week]
+    still: Mask  # [series, hour of the day]
     weekly_job: Mask  # [series, hour of the week]
     sampled: Mask  # [series]; an hour without evidence is one whose noise is all sampling error
 
 
 class Calibration(NamedTuple):
-    thresholds: Floats  # [series, scale, side, hour of the week]
-    routine: Mask  # [series, hour of the week]; a point's threshold is set by jobs or events, not by noise
+    thresholds: Floats  # [series, scale, side, column]
+    routine: Mask  # [series, hour of the day]; daily jobs or events, and not noise, set a point's threshold
 
 
 def fit(highs: Floats, bursts: Floats, traits: Traits, step: int) -> Calibration:
     """From peaks [series, scale, side, hour]. `bursts` are the same, less all that sampling can explain."""
-    thresholds, log = np.empty((len(highs), SCALES, 2, HOURS)), traits.log[:, None, None]
+    thresholds, log = np.empty((len(highs), SCALES, 2, COLUMNS)), traits.log[:, None, None]
     jobs = np.flatnonzero(traits.weekly_job.any(axis=1))
     for scale in (STEP, *LEVELS):
         margin, steps = (POINT_MARGIN, PEAK_STEPS) if scale == STEP else (LEVEL_MARGIN, LEVEL_PEAK_STEPS)
@@ -51,7 +51,7 @@ def fit(highs: Floats, bursts: Floats, traits: Traits, step: int) -> Calibration
             usual = margin * tail.usual_event(bursts[:, scale], still & ~daily)[:, None, None]
         if scale == STEP:
             table[:, DOWN] *= np.where(traits.log, DIP, 1)[:, None]
-            routine = daily | still | traits.weekly_job
+            routine = daily | still
             # Outages on a few days blunt a point's threshold. They must not blunt a level's too.
             least = STILL_LEVEL * np.fmin(table, np.fmax(noise, usual))
         else:
@@ -60,6 +60,6 @@ def fit(highs: Floats, bursts: Floats, traits: Traits, step: int) -> Calibration
             minor = MINOR_ABRUPT if scale == ABRUPT else MINOR_SLOW
             table = np.where(log, np.clip(minor, table, MOST_WIDENING * table), table)
         weekly = ROOM * repeated(cycles(highs[jobs, scale], HOURS)) * traits.weekly_job[jobs, None]
-        table[jobs] = np.maximum(table[jobs], weekly)
-        thresholds[:, scale] = table
+        thresholds[:, scale] = np.tile(table, 2)
+        thresholds[jobs, scale, :, 24:] = np.maximum(table[jobs], weekly.reshape(-1, 2, 7, 24).max(axis=2))
     return Calibration(thresholds, routine)

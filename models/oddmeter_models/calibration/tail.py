@@ -8,7 +8,7 @@ from oddmeter_models.base.block import Floats, Mask
 from oddmeter_models.base.clock import HOUR
 from oddmeter_models.base.compiled import uncounted
 from oddmeter_models.base.robust import median, peaks, quantile, quantiles, ratio
-from oddmeter_models.calibration.peaks import HOURS, cycles, repeated
+from oddmeter_models.calibration.peaks import cycles, repeated
 from oddmeter_models.constants import (
     MOST,
     PEAK_STEPS,
@@ -20,9 +20,9 @@ from oddmeter_models.constants import (
 
 
 class Tail(NamedTuple):
-    thresholds: Floats  # [series, side, hour of the week]
-    routine: Mask  # [series, hour of the week]; set by a daily job, not by noise
-    silent: Mask  # [series, hour of the week]; on most days there is no evidence to measure
+    thresholds: Floats  # [series, side, hour of the day]
+    routine: Mask  # [series, hour of the day]; set by a daily job, not by noise
+    silent: Mask  # [series, hour of the day]; on most days there is no evidence to measure
 
 
 def fit(highs: Floats, step: int, margin: float, peak_steps: int = PEAK_STEPS) -> Tail:
@@ -42,11 +42,11 @@ def fit(highs: Floats, step: int, margin: float, peak_steps: int = PEAK_STEPS) -
     usual = quantile(peaks(relative.reshape(len(highs), -1), -(-peak_steps * step // HOUR)), MOST)
     thresholds = np.nan_to_num(margin * usual[:, None, None] * size)
     thresholds[np.isnan(highs[:, 0]).all(axis=1)] = np.nan
-    return Tail(*(np.tile(day, 7) for day in (thresholds, job.any(axis=1), typical == 0)))
+    return Tail(thresholds, job.any(axis=1), typical == 0)
 
 
 def for_events(highs: Floats, stray: Mask, margin: float, share: float) -> Floats:
-    """[series]: the threshold of a series that has no noise, only events in its `stray` hours of the week.
+    """[series]: the threshold of a series that has no noise, only events in its `stray` hours of the day.
 
     The largest event of each day takes the place of the hourly peak, and events of uneven size get more room.
     """
@@ -62,7 +62,7 @@ def usual_event(highs: Floats, stray: Mask) -> Floats:
 
 
 def _daily_events(highs: Floats, stray: Mask) -> Floats:
-    return peaks(np.where(np.tile(stray, highs.shape[2] // HOURS), np.fmax.reduce(highs, axis=1), np.nan), 24)
+    return peaks(np.where(np.tile(stray, highs.shape[2] // 24), np.fmax.reduce(highs, axis=1), np.nan), 24)
 
 
 @uncounted

@@ -7,7 +7,7 @@ from oddmeter_models.base.robust import LARGEST, median, ratio
 from oddmeter_models.base.table import repeated
 from oddmeter_models.base.window import Window
 from oddmeter_models.calibration import tail
-from oddmeter_models.calibration.peaks import DOWN, HOURS, UP, hourly_peaks, whole_weeks
+from oddmeter_models.calibration.peaks import DOWN, UP, hourly_peaks, whole_weeks
 from oddmeter_models.detectors import online
 from oddmeter_models.detectors.contract import Channel
 from oddmeter_models.detectors.seasonal.baseline import SURE_AFTER
@@ -25,7 +25,7 @@ def blank(channel: Channel, features: int) -> Arrays:
     if channel.kind == "level":
         return tracked.blank_model() | tracked.blank_state()
     streams = features if channel.kind == "forecast" else 1
-    own: Arrays = {"threshold": np.full((streams, HOURS), np.nan, np.float32)}
+    own: Arrays = {"threshold": np.full((streams, 24), np.nan, np.float32)}
     return own | online.blank() if channel.kind == "online" else own
 
 
@@ -47,13 +47,13 @@ def fit(channel: Channel, deviation: Floats, past: Window) -> Arrays:
     if channel.kind != "level":
         highs = hourly_peaks(np.abs(series), past.hours, np.zeros(len(series), np.intp), hours)
         thresholds = _thresholds(highs, channel, past.step)
-        return {"threshold": thresholds.astype(np.float32).reshape(entities, streams, HOURS)}
+        return {"threshold": thresholds.astype(np.float32).reshape(entities, streams, 24)}
     own = repeated(blank(channel, 1), entities)
     own["home"][:], own["unsure"][:] = 0, size * past.step < SURE_AFTER
     settings = tracked.settings_of(past.step, past.times[0])
     highs, _ = gathering.peaks_of(_as_it_is(series, past, np.arange(entities)), own, settings, hours)
     for scale in range(SCALES):
-        own["thresholds"][:, scale, UP] = _thresholds(highs[:, scale], channel, past.step)
+        own["thresholds"][:, scale, UP, :24] = _thresholds(highs[:, scale], channel, past.step)
     own["thresholds"][:, :, DOWN] = np.inf
     return own
 
@@ -65,7 +65,7 @@ def recalibrate(channel: Channel, own: Arrays, rows: Indices, step: int) -> None
 
 def thresholds(window: Window, own: Arrays, rows: Indices) -> Floats:
     """[entity, stream, time]"""
-    table, hours = own["threshold"], window.hours[0] % HOURS
+    table, hours = own["threshold"], window.hours[0] % 24
     return np.asarray(table[rows[:, None, None], np.arange(table.shape[1])[:, None], hours], float)
 
 

@@ -7,16 +7,17 @@ from numpy.typing import NDArray
 
 from oddmeter_models import episodes, evidence
 from oddmeter_models.base.block import Arrays, Floats, Mask
-from oddmeter_models.base.compiled import kernel
+from oddmeter_models.base.compiled import kernel, uncounted
 from oddmeter_models.base.table import records
-from oddmeter_models.calibration.peaks import HOURS
+from oddmeter_models.calibration.peaks import COLUMNS, HOURS
 from oddmeter_models.constants import BLOCKS, POINTS
 from oddmeter_models.evidence import SCALES, Memory
 from oddmeter_models.options import Policy
 
 
 class Model(NamedTuple):
-    thresholds: NDArray[np.float32]  # [row, scale, side, hour of the week]; NaN until there is a fit
+    thresholds: NDArray[np.float32]  # [row, scale, side, column]; NaN until there is a fit
+    weekly_job: Mask  # [row, hour of the week]
     home: Floats  # [row]; the level of the last days, towards which a move is no fault; or NaN
     swing: Floats  # [row]; the range of the profile
     unsure: Mask  # [row]; seen for too short a time for `thresholds` to be enough
@@ -44,7 +45,8 @@ class Settings(NamedTuple):
 
 def blank_model() -> Arrays:
     return {
-        "thresholds": np.full((SCALES, 2, HOURS), np.nan, np.float32),
+        "thresholds": np.full((SCALES, 2, COLUMNS), np.nan, np.float32),
+        "weekly_job": np.zeros(HOURS, bool),
         "home": np.array(np.nan),
         "swing": np.array(0.0),
         "unsure": np.array(True),
@@ -79,6 +81,12 @@ def settings_of(
     patience = max(policy.new_normal_after // step, 1)
     block = evidence.block_steps(step)
     return Settings(int(start) // step, step, block, patience, float(policy.sensitivity), first_move)
+
+
+@uncounted
+def column_of(model: Model, row: int, hour: int) -> int:
+    """Of the thresholds, for an `hour` counted from a Monday at midnight."""
+    return hour % 24 + (24 if model.weekly_job[row, hour % HOURS] else 0)
 
 
 @kernel

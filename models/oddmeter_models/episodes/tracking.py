@@ -9,7 +9,7 @@ from oddmeter_models.base.block import Floats, Indices, Mask
 from oddmeter_models.base.clock import DAY
 from oddmeter_models.base.compiled import kernel, uncounted
 from oddmeter_models.base.robust import ROUNDING, SMALLEST, middle
-from oddmeter_models.calibration.peaks import DOWN, HOURS, UP
+from oddmeter_models.calibration.peaks import DOWN, UP
 from oddmeter_models.calibration.tail import young_threshold
 from oddmeter_models.constants import (
     BLOCKS,
@@ -23,7 +23,7 @@ from oddmeter_models.constants import (
 )
 from oddmeter_models.episodes import ACCEPTED, Episode
 from oddmeter_models.episodes.point import Given, Point, beyond, in_units, level_error, point_error, take
-from oddmeter_models.episodes.tracked import Model, Settings, State, memory_of
+from oddmeter_models.episodes.tracked import Model, Settings, State, column_of, memory_of
 from oddmeter_models.evidence import ABRUPT, LEVELS, SCALES, SLOW, STEP, Memory, sampling
 
 
@@ -98,7 +98,8 @@ def _track(
         now, unit = settings.first + time, given.transform.unit[series]
         is_counted = sampling.is_counted(given.sample, series, time)
         first_move = 0.0 if is_counted else settings.first_move / unit
-        _set_limits(limits, model, state, row, hour % HOURS, first_move, settings.sensitivity)
+        column = column_of(model, row, hour)
+        _set_limits(limits, model, state, row, column, first_move, settings.sensitivity)
         point, count = take(given, series, time, now, memory, count, episode, limits[SLOW, UP])
         rounding = (ROUNDING * abs(point.expected) / unit + SMALLEST) / settings.sensitivity
         for scale in range(SCALES):
@@ -137,7 +138,7 @@ def _track(
         )
         if spike > 1 and not abs(score) > 1 and (np.isnan(score) or episode.misfit):
             away = (shown - point.least) / under if point.excess < 0 else (shown - point.most) / over
-            least = model.thresholds[row, ABRUPT, int(away > 0), hour % HOURS] / settings.sensitivity
+            least = model.thresholds[row, ABRUPT, int(away > 0), column] / settings.sensitivity
             is_leap = away * np.sign(point.excess) > 1 and not abs(level - point.centre) < least
             if is_leap and _follows_spikes(point, level, away, memory, episode):
                 score = out.lasting[series, time] = away
@@ -253,18 +254,18 @@ def _accept(
 
 @uncounted
 def _set_limits(
-    limits: Floats, model: Model, state: State, row: int, hour: int, first_move: float, sensitivity: float
+    limits: Floats, model: Model, state: State, row: int, column: int, first_move: float, sensitivity: float
 ) -> None:
     for scale in range(SCALES):
         young = np.nan
         if model.unsure[row]:
             largest = state.largest[row, scale]
             # A median has had few independent readings, so until it is fitted it gets a point's threshold.
-            if largest and np.isnan(model.thresholds[row, scale, DOWN, hour]):
+            if largest and np.isnan(model.thresholds[row, scale, DOWN, column]):
                 largest = max(largest, state.largest[row, STEP])
             young = young_threshold(largest, state.readings[row, scale])
         for side in (DOWN, UP):
-            limit = np.fmax(model.thresholds[row, scale, side, hour], young)
+            limit = np.fmax(model.thresholds[row, scale, side, column], young)
             if scale == STEP:
                 limit = (first_move if model.unsure[row] and limit == 0 else limit) * state.noise[row]
             elif limit < state.episode[row].misfit:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from oddmeter_models import evidence
 from oddmeter_models.base.block import Arrays, Floats, Indices, Mask
 from oddmeter_models.base.clock import DAY, WEEK, within
+from oddmeter_models.base.compiled import kernel
 from oddmeter_models.base.robust import LARGEST, median, ratio
 from oddmeter_models.base.table import by_series, prefixed, repeated, series_rows, under
 from oddmeter_models.base.window import Window
@@ -52,9 +53,8 @@ class Baseline:
     @cached_property
     def spike(self) -> Floats:
         """The score of each point by itself, which is beyond 1 or -1 outside the band."""
-        error = self.value - self.expected
-        room = np.where(error > 0, self.upper - self.expected, self.expected - self.lower)
-        return np.where((error == 0) & ~np.isnan(room), 0, ratio(error, room))
+        arrays = self.value, self.expected, self.lower, self.upper
+        return _spikes(*(array.ravel() for array in arrays)).reshape(self.value.shape)
 
     @property
     def alarmed(self) -> Mask:
@@ -69,7 +69,8 @@ def blank(recipe: Recipe) -> Arrays:
     one = prefixed("profile", profile.blank(recipe.step)) | prefixed("rhythm", rhythm.blank())
     one |= prefixed("restarts", restarts.blank()) | tracked.blank_model() | tracked.blank_state()
     one |= prefixed("sampling", sampling.blank(recipe.statistic))
-    return repeated(one | {"routine": np.zeros(HOURS, bool), "signed": np.array(False)}, recipe.features)
+    one |= {"routine": np.zeros(24, bool), "signed": np.array(False), "unrest": np.array(0, np.float32)}
+    return repeated(one, recipe.features)
 
 
 def score(
@@ -161,12 +162,26 @@ def _calibrate(past: Window, given: Given, own: Arrays) -> Arrays:
     # A brief job shows against the last points, and a long one against the profile.
     bursts = past.jumps, given.values - given.transform.inverse(given.profile)
     weekly = np.logical_or(*(habits.weekly_jobs(each, past.clocks, given.zones) for each in bursts))
+    own["weekly_job"][:] = weekly
     traits = scales.Traits(given.transform.log, still, weekly, given.sample.is_continuous)
     thresholds, own["routine"][:] = scales.fit(highs, unexplained, traits, past.step)
     own["thresholds"][:] = np.minimum(thresholds + _room_for_trend(own, past.step)[..., None], LARGEST)
+    own["unrest"][:] = _unrest(highs, own)
     moves = own["thresholds"][:, STEP, UP, 0] * given.transform.unit
     first_move = median(moves[still.all(axis=1) & (moves > 0)])
     return {"first_move": np.where(first_move > 0, first_move, np.inf)}
+
+
+def _unrest(highs: Floats, own: Arrays) -> Floats:
+    """[series]: the largest shift of level that was over its threshold, against the level and its noise."""
+    limits, days = (
+        own["thresholds"][:, :STEP, :, None, 24:],
+        highs[:, :STEP].reshape(len(highs), STEP, 2, -1, 24),
+    )
+    level = np.where(own["profile/log"], 1, np.abs(own["profile/centre"]) / own["profile/unit"])
+    shifts = ratio(np.where(days > limits, days, np.nan), level.reshape(-1, 1, 1, 1, 1) + 2 * limits)
+    largest: Floats = np.fmax.reduce(shifts.reshape(len(highs), -1), axis=1, initial=0)
+    return np.minimum(largest, LARGEST)
 
 
 def _room_for_trend(own: Arrays, step: int) -> Floats:
@@ -217,8 +232,8 @@ def _track(window: Window, given: Given, own: Arrays, overdue: Floats, settings:
     lasting = np.where((np.abs(missed) > np.abs(track.lasting)) & (overdue > 0), missed, track.lasting)
     signed = np.logical_or.accumulate(given.values < 0, axis=1) | own["signed"][rows, None]
     own["signed"][rows] = signed[:, -1]
-    plain = track.plain & ~own["routine"][rows[:, None], given.hours[given.zones] % HOURS]
-    plain &= ~own["profile/steady"][rows, None]
+    plain = track.plain & ~own["profile/steady"][rows, None]
+    _without_routines(plain, own["routine"], own["weekly_job"], rows, given.hours, given.zones)
     expected = np.where(signed, track.expected, np.maximum(track.expected, 0))
     band = expected, track.lower, np.maximum(track.upper, expected)
     usual = given.transform.inverse(given.profile)
@@ -234,3 +249,22 @@ def _track(window: Window, given: Given, own: Arrays, overdue: Floats, settings:
         signed,
     )
     return Baseline(settings.sensitivity, *(array.reshape(window.values.shape) for array in arrays))
+
+
+@kernel
+def _without_routines(
+    plain: Mask, daily: Mask, weekly: Mask, rows: Indices, hours: NDArray[np.int64], zones: Indices
+) -> None:
+    for series, row in enumerate(rows):
+        for time, hour in enumerate(hours[zones[series]]):
+            plain[series, time] &= not (daily[row, hour % 24] or weekly[row, hour % HOURS])
+
+
+@kernel
+def _spikes(values: Floats, expected: Floats, lower: Floats, upper: Floats) -> Floats:
+    spikes = np.empty(len(values))
+    for at in range(len(values)):
+        error, above, below = values[at] - expected[at], upper[at] - expected[at], expected[at] - lower[at]
+        room = above if error > 0 else below
+        spikes[at] = 0.0 if error == 0 and not np.isnan(room) else error / room
+    return spikes
