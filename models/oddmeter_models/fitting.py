@@ -53,6 +53,15 @@ def other_clock(model: Arrays, timezone: str) -> tuple[str, int] | None:
     return (zones(timezone)[1 + followers.argmax()], int(followers.max())) if followers.any() else None
 
 
+def most_restless(model: Arrays, count: int) -> Arrays:
+    """The model of the `count` entities whose levels strayed the most in their history."""
+    rows = np.sort(np.argsort(-model["own/baseline/unrest"].max(axis=1), kind="stable")[:count])
+    return {
+        name: array[rows] if name == "keys" or name.startswith("own/") else array
+        for name, array in model.items()
+    }
+
+
 def _fit_shared(recipe: Recipe, history: History, previous: Arrays) -> Arrays:
     shared: Arrays = {}
     for name, detector in build_detectors(recipe).items():

@@ -63,7 +63,7 @@ class DonutOptions(Options):
         return given
 
     def bytes_for(self, features: int) -> int:
-        return (16 * self.window + 600) * features
+        return (16 * self.window + 20) * features
 
 
 class GaussianOptions(Options):
@@ -74,7 +74,7 @@ class GaussianOptions(Options):
     """`full` also catches a broken correlation; `independent` needs less history."""
 
     def bytes_for(self, features: int) -> int:
-        return 8 * features * features + 16 * features + 6850
+        return 8 * features * features + 16 * features + 2600
 
 
 class RrcfOptions(Options):
@@ -130,7 +130,7 @@ class Recipe:
     @property
     def bytes_per_entity(self) -> int:
         """Roughly what a scorer holds for each entity."""
-        return self.features * 8400 + sum(options.bytes_for(self.features) for options in self.detectors)
+        return self.features * 4600 + sum(options.bytes_for(self.features) for options in self.detectors)
 
 
 @dataclass(frozen=True)

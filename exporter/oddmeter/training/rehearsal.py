@@ -22,10 +22,12 @@ def rehearse(watch: Watch, source: Source, model: Model) -> Rehearsal:
     arrays = {name: array for name, array in model.arrays.items() if set(COSTLY).isdisjoint(name.split("/"))}
     end = model.span.until
     start = max(model.span.since, end - MEMORY // watch.step * watch.step)
+    if watch.limit:  # its anomalies never page, and no bar holds its limit
+        return Rehearsal(watch.name, start, end, [])
     pipeline, tracker = Pipeline(watch.model_copy(update={"detectors": cheap}), start), EpisodeTracker(watch)
     pipeline.adopt(Model(arrays, model.span))
     fired: dict[EpisodeId, Episode] = {}
     for scored in pipeline.advance(source, end):
-        fired.update((each.id, each) for each in tracker.observe(scored) if each.fired and not each.is_limit)
+        fired.update((each.id, each) for each in tracker.observe(scored) if each.fired)
     largest = sorted(fired.values(), key=lambda each: -each.size)[:MOST_EPISODES]
     return Rehearsal(watch.name, start, end, [replace(each, ended=each.ended or end) for each in largest])

@@ -14,7 +14,10 @@ from oddmeter.service.units import Unit
 from oddmeter.storage import files
 from oddmeter.training.chunk import Chunk
 from oddmeter.training.rehearsal import rehearse
-from oddmeter_models.base.block import Block, locate
+from oddmeter_models.base.block import Block, Keys, locate
+from oddmeter_models.fitting import most_restless
+
+MOST_ENTITIES = 1000  # that are replayed. The bar is set by the few gravest incidents of all watches
 
 
 def rehearse_stored(unit: Unit, model_file: Path, archive: Path | None) -> Rehearsal:
@@ -22,7 +25,11 @@ def rehearse_stored(unit: Unit, model_file: Path, archive: Path | None) -> Rehea
     if not stored or not history.spans:
         raise OddmeterError("its model or its history is not stored")
     span = Span(max(int(stored["fit"]["since"]), min(history.spans)[0]), int(stored["fit"]["until"]))
-    return rehearse(unit.watch, history, Model(stored["model"], span))
+    arrays = stored.pop("model")
+    if len(arrays["keys"]) > MOST_ENTITIES and unit.watch.peers is None:
+        arrays = most_restless(arrays, MOST_ENTITIES)
+        history.only = arrays["keys"]
+    return rehearse(unit.watch, history, Model(arrays, span))
 
 
 class StoredHistory:
@@ -32,6 +39,7 @@ class StoredHistory:
         self._unit = unit
         paths = folder.glob("[0-9]*-[0-9]*.safetensors") if folder else ()
         self.spans = {tuple(map(int, path.stem.split("-"))): path for path in paths}
+        self.only: Keys | None = None
         self._frame = lru_cache(2)(self._load)
 
     def read(self, start: int, end: int) -> Frame:
@@ -60,4 +68,6 @@ class StoredHistory:
             return None
         chunk, points = Chunk.of(self._unit.watch, groups, None), groups["points"]
         gaps = unpack(points["gaps"], list[Gap]) if "gaps" in points else []
-        return Frame(chunk.read(np.arange(len(chunk.keys))), chunk.roster().labels, gaps)
+        rows = np.arange(len(chunk.keys)) if self.only is None else chunk.find(self.only)[1]
+        labels = chunk.roster().labels
+        return Frame(chunk.read(rows), [labels[row] for row in rows.tolist()], gaps) if len(rows) else None
