@@ -87,6 +87,7 @@ CARRIED_PREFIX = "oddmeter_"  # before an alert's own labels of those names, whi
 
 # Made by the Prometheus rules.
 ANOMALOUS = "oddmeter:anomalous:score"
+ANOMALOUS_COPIES = "oddmeter:anomalous_copies:score"
 SCORED_SERIES = "oddmeter:scored_series:count"
 ALERT_INCIDENT = "OddmeterIncident"
 ALERT_ANOMALY = "OddmeterAnomaly"

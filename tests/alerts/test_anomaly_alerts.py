@@ -124,7 +124,7 @@ def test_the_recorded_series_count_a_score_once(tmp_path):
     checks = [
         {
             "expr": f"oddmeter:{name} + 0",
-            "eval_time": "1m",
+            "eval_time": "2m",
             "exp_samples": [{"labels": labels, "value": value}],
         }
         for name, (labels, value) in wanted.items()

@@ -176,7 +176,9 @@ def test_it_fires_in_time_and_alone(tmp_path, name):
 
 def test_every_alert_has_a_case_and_a_runbook(tmp_path):
     groups = yaml.safe_load(rules(tmp_path))["groups"]
-    anomalies, health, _ = ([rule["alert"] for rule in group["rules"] if "alert" in rule] for group in groups)
+    anomalies, health, *_ = (
+        [rule["alert"] for rule in group["rules"] if "alert" in rule] for group in groups
+    )
     assert set(health) == set(CASES)
     assert {*health, *anomalies} == set(runbooks())
 

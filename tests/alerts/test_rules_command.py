@@ -23,12 +23,17 @@ def test_promtool_finds_no_fault(tmp_path):
     promtool(tmp_path, "check", "rules", "--lint-fatal", "rules.yml")
 
 
-def test_the_rules_are_the_same_for_every_config_and_none_reads_another(tmp_path):
+def test_the_rules_are_the_same_for_every_config_and_no_alert_reads_another(tmp_path):
     watches = [{"step": "15s", "alert": {"per": "series", "for": "3m", "labels": {"team": "a"}}}]
     assert rules(tmp_path, *watches) == rules(tmp_path)
     groups = yaml.safe_load(rules(tmp_path))["groups"]
     assert max(len(group["rules"]) for group in groups) <= 20  # Mimir's limit
-    assert not any(re.search("oddmeter:|ALERTS", rule["expr"]) for each in groups for rule in each["rules"])
+    for group in groups:
+        read = {
+            name for rule in group["rules"] for name in re.findall(r"oddmeter:[\w:]+|ALERTS", rule["expr"])
+        }
+        assert read.isdisjoint(rule.get("record") for rule in group["rules"])  # as vmalert needs
+        assert not read or all("record" in rule for rule in group["rules"])
 
 
 def test_a_prometheus_rule_object_holds_the_same_groups(tmp_path):

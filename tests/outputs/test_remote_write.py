@@ -157,3 +157,46 @@ def test_over_mutual_tls_with_a_password(secured_prometheus, start_writer, watch
     writer.publish(watch, None, scored)
     assert flushed(writer) == (1, {})
     assert scores(server, watch, scored.start) == {"pod-0": 2}
+
+
+def test_a_quiet_series_has_its_details_in_view_and_in_step_with_its_score(stock, start_writer, unique):
+    start, writer = minutes_ago(20), start_writer(stock.write_url, quiet_interval="4m")
+    score = 0.1 + np.arange(12) / 100 + np.zeros((8, 1))
+    score[0, 5:7], score[1, 3], score[2, :2], score[3, 6:] = 2, 0.8, np.nan, np.nan
+    writer.publish(watch_named(unique), None, scored_of(pods(8), score, start, clusters=0))
+    assert flushed(writer)[1] == {}
+
+    def seen(metric):
+        found = stock.query_range(f'oddmeter_{metric}{{watch="{unique}"}}', start, start + 660, 60)
+        by_pod = {labels["pod"]: points for labels, points in found}
+        return np.array(
+            [[by_pod[f"pod-{n}"].get(start + 60 * t, np.nan) for t in range(12)] for n in range(8)]
+        )
+
+    np.testing.assert_array_equal(seen("score"), score)
+    for metric in ("value", "expected", "upper", "shape_info"):
+        np.testing.assert_array_equal(np.isnan(seen(metric)), np.isnan(score))
+    value = seen("value")
+    np.testing.assert_array_equal(value > seen("upper"), score > 1)
+    assert (value[0, 7], value[1, 3]) == (100 * score[0, 7], 80)
+    for labels, points in stock.samples(f'oddmeter_value{{watch="{unique}", pod=~"pod-[4-7]"}}'):
+        assert set(np.diff(list(points)[1:])) == {240}, labels
+
+
+@pytest.mark.parametrize(
+    ("series", "settings", "delay", "details"),
+    [
+        (1001, {}, 30, 3),
+        (1001, {}, 120, 6),
+        (1001, {}, 600, 12),
+        (1001, {"quiet_interval": "0s"}, 30, 12),
+        (1000, {}, 30, 12),
+    ],
+)
+def test_a_large_watch_writes_details_as_seldom_as_the_lookback_allows(
+    stock, start_writer, unique, series, settings, delay, details
+):
+    writer, scored = start_writer(stock.write_url, **settings), np.full((series, 13), 0.1)
+    watch = watch_named(unique, outputs=["value"])
+    writer.publish(watch, None, scored_of(pods(series), scored, minutes_ago(20)), delay=delay)
+    assert flushed(writer) == (series * (13 + 1 + details), {})

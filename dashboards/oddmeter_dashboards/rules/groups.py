@@ -29,5 +29,6 @@ def rule_groups(links: Links, copies: Copies = USUAL_COPIES) -> list[str]:
     return [
         render("alerts.yaml", links=links, carried=carried, replicas=replicas, lookback=lookback),
         render("health.yaml", links=links),
-        render("scores.yaml", target_labels=targets, replicas=replicas),
+        render("scores.yaml", replicas=replicas),
+        render("anomalous.yaml", target_labels=targets, replicas=replicas),
     ]

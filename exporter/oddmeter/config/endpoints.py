@@ -125,6 +125,11 @@ class RemoteWrite(Endpoint):
     """Samples to queue while the receiver is away. Beyond this the oldest are dropped, and counted."""
     external_labels: dict[LabelName, str] = Field({})
     """Labels for every written series that lacks them. Give each of two replicas its own `replica`."""
+    quiet_interval: Duration | None = None
+    """How often a quiet series' value, band and other details are written; `0s` is at every step.
+
+    Left out, it is 4m, less any `delay` over 30s, in watches of over 1,000 series, and `0s` in others.
+    """
 
 
 class Grafana(Endpoint):

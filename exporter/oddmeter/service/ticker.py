@@ -17,7 +17,7 @@ LONGEST_SLEEP = 60  # seconds, so that a watch with a long step soon retries a f
 SPREAD = 0.25  # of a sleep, over which ticks are staggered: load on Prometheus against later alerts
 MARGIN = 0.05  # seconds after a point has settled, so that a timer that is a little early still finds it
 JUMP = 2  # seconds by which the wall clock must leave the monotonic one to count as a jump
-PULSE = 1  # seconds
+PULSE = 5  # seconds
 STUCK_AFTER = 60  # seconds without a pulse
 
 

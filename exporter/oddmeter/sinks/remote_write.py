@@ -15,13 +15,16 @@ from oddmeter.sinks.delivery import RETRY_WAITS, Delivery, StoppedError
 from oddmeter.sinks.samples import samples_at
 from oddmeter.sinks.series_stream import Batch, SeriesStream
 from oddmeter.sinks.write_queue import Receipt, WriteQueue
+from oddmeter.sources.lookback import LOOKBACK
 from oddmeter.status import AlertSample, WriteStatus
 
 log = logging.getLogger(__name__)
 
-_LINGER = 0.1  # seconds between looks at the queue: watches share requests, against later scores
+_LINGER = 0.1  # seconds from news to sending: watches share requests, against later scores
 _SIGNERS = 8  # receipts at once, as each waits for the disk and a request may end hundreds of watches
 _FLUSH_TIME = 10.0  # seconds of a shutdown, well inside Kubernetes' default grace of 30
+_FEW_SERIES = 1000  # of a watch, whose details cost too little to be worth thinning
+_SLACK = 30  # seconds by which a sample may be late: ticks are staggered, and take time
 
 
 class RemoteWriter:
@@ -58,11 +61,17 @@ class RemoteWriter:
         return self._config is not None
 
     def publish(
-        self, watch: Watch, partition: int | None, scored: Scored, settled: Callable[[], None] = lambda: None
+        self,
+        watch: Watch,
+        partition: int | None,
+        scored: Scored,
+        settled: Callable[[], None] = lambda: None,
+        delay: int = 0,
     ) -> None:
         """Queue every point, and a stale marker for each series that has stopped.
 
         `settled` is called once they are stored or counted as dropped, before any later point is sent.
+        Points were `delay` seconds old when they were read.
         """
         with self._streams_lock:
             if not self._config:
@@ -70,7 +79,8 @@ class RemoteWriter:
             unit = (watch.name, partition)
             if unit not in self._streams:
                 self._streams[unit] = SeriesStream(watch.name, self._config.external_labels)
-            batches = self._streams[unit].advance(watch, scored, self._count_skipped)
+            interval = _quiet_interval(self._config, watch, len(scored.keys), delay)
+            batches = self._streams[unit].advance(watch, scored, interval, self._count_skipped)
             self._queue.put(batches, self._config.max_pending_samples)
             self._queue.put_receipt(Receipt((scored.end - scored.step) * 1000, settled))
 
@@ -123,6 +133,7 @@ class RemoteWriter:
         while not self._queue.is_empty and self._is_draining() and time.monotonic() < deadline:
             time.sleep(_LINGER)
         self._stopping.set()
+        self._queue.news.set()
         if self.pending:
             log.warning("remote write: %d samples are left for the next start to send", self.pending)
 
@@ -135,8 +146,19 @@ class RemoteWriter:
     def _send(self, delivery: Delivery) -> None:
         with suppress(StoppedError), ThreadPoolExecutor(_SIGNERS) as signers:
             while not self._stopping.wait(_LINGER):
+                self._queue.news.clear()
                 while not self._stopping.is_set() and (taken := self._queue.take()):
                     if batches := [item for item in taken if isinstance(item, Batch)]:
                         delivery.deliver(batches)
                     wait([signers.submit(item.sign) for item in taken if isinstance(item, Receipt)])
                     self._queue.done(taken)
+                if not self._stopping.is_set():
+                    self._queue.news.wait()
+
+
+def _quiet_interval(config: RemoteWrite, watch: Watch, entities: int, delay: int) -> int:
+    """By default the next sample arrives before a query of the present has lost sight of the last."""
+    if config.quiet_interval is not None:
+        return config.quiet_interval
+    partitions = watch.partition.count if watch.partition else 1
+    return LOOKBACK - _SLACK - max(delay, _SLACK) if entities * partitions > _FEW_SERIES else 0

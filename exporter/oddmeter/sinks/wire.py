@@ -76,13 +76,17 @@ def request_body(heads: Sequence[bytes], millis: NDArray[np.int64], values: Floa
     records["opening"], records["time_tag"] = b"\x12\x10\x09", b"\x10"
     records["value"] = values
     records["time"] = (millis[:, None] >> _VARINT_SHIFTS) & 127 | _VARINT_CONTINUES
-    samples = records.view(f"V{_SAMPLE.itemsize}")[present].tobytes()
+    samples = records.view(f"V{_SAMPLE.itemsize}")[present]
     sizes = counts * _SAMPLE.itemsize
 
     pieces = [b""] * (3 * len(heads))
     pieces[0::3] = map(_opening, (sizes + np.fromiter(map(len, heads), np.int64)).tolist())
     pieces[1::3] = heads
-    pieces[2::3] = [samples[start:end] for start, end in pairwise([0, *sizes.cumsum().tolist()])]
+    if len(samples) == len(heads):
+        pieces[2::3] = samples.tolist()
+    else:
+        text = samples.tobytes()
+        pieces[2::3] = [text[start:end] for start, end in pairwise([0, *sizes.cumsum().tolist()])]
     return bytes(cramjam.snappy.compress_raw(b"".join(pieces)))
 
 

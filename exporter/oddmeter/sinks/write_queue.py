@@ -28,6 +28,7 @@ class WriteQueue:
     def __init__(self) -> None:
         self.pending = 0  # samples, with those that were taken and are not done
         self.overflow = 0  # samples dropped for lack of room
+        self.news = threading.Event()  # set by each addition
         self._by_time: dict[int, deque[Batch | Receipt]] = {}
         self._is_sending = False
         self._lock = threading.Lock()
@@ -50,10 +51,12 @@ class WriteQueue:
                     lost = len(self._pop(min(self._by_time)))
                     self.pending -= lost
                     self.overflow += lost
+            self.news.set()
 
     def put_receipt(self, receipt: Receipt) -> None:
         with self._lock:
             self._by_time.setdefault(receipt.millis, deque()).append(receipt)
+        self.news.set()
 
     def take(self) -> list[Batch | Receipt]:
         """A request's worth, all with the oldest timestamp. Call `done` with it afterwards."""

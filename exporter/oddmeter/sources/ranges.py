@@ -33,6 +33,7 @@ class RangeReader:
         self._series: int | None = None  # expected in a slice
         self._ceiling = float(MAX_POINTS)
         self._identities: Identities[bytes] = Identities()  # by the JSON of their labels
+        self._last: tuple[int, Keys, list[Labels]] | None = None  # with the hash of all that JSON
 
     def read(self, query: str, start: int, end: int, most_points: float = math.inf) -> Frame:
         size = left = len(range(start, end, self._step))
@@ -88,6 +89,13 @@ class RangeReader:
         return Frame(block, labels)
 
     def _identify(self, result: Sequence[Series]) -> tuple[Keys, list[Labels]]:
+        """Most replies name the same series as the last, in the same order."""
+        digest = hash(b"".join([series.metric for series in result]))
+        if not self._last or self._last[0] != digest:
+            self._last = digest, *self._look_up(result)
+        return self._last[1:]
+
+    def _look_up(self, result: Sequence[Series]) -> tuple[Keys, list[Labels]]:
         texts = [bytes(series.metric) for series in result]
 
         def labels_at(row: int) -> Labels:

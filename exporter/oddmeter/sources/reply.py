@@ -1,6 +1,7 @@
 """The JSON of a `query_range` reply, decoded to arrays with no list or tuple for each sample."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Generic, Literal, NamedTuple, TypeVar
 
@@ -55,14 +56,13 @@ class Samples(NamedTuple):
 
 _decode_labels = msgspec.json.Decoder(dict[str, str]).decode
 _decode_numbers = msgspec.json.Decoder(list[float], strict=False).decode
+_one_copy = lru_cache(4096)(str)  # of a label value that many series have; `sys.intern` may never let go
 
 
 def decode_labels(text: bytes | msgspec.Raw) -> dict[str, str]:
     """Without the type and unit that Prometheus 3 may add, so that a series is the same either way."""
-    labels = _decode_labels(text)
-    for name in METADATA_LABELS:
-        labels.pop(name, None)
-    return labels
+    labels = _decode_labels(text).items()
+    return {name: _one_copy(value) for name, value in labels if name not in METADATA_LABELS}
 
 
 def cause_of_failure(content: bytes) -> str:

@@ -218,25 +218,32 @@ groups:
         expr: max by (job, part) (oddmeter_incidents_failing{part=~"topology|changes"}) == 1
         for: 30m
   - name: oddmeter-scores
-    interval: 30s
+    interval: 1m
     rules:
       # For dashboards, which then count each series once. No alert reads these.
+      # Only this group reads every score, once for each rule.
       - record: oddmeter:scored_series:count
         expr: |-
           sum by (watch) (max by (watch, partition, state) (oddmeter_watch_series{state=~"scored|young"})) > 0
           or count by (watch) (oddmeter_score)
+      - record: oddmeter:anomalous_copies:score
+        expr: oddmeter_score > 1
+  - name: oddmeter-anomalous
+    interval: 15s
+    rules:
+      # In a group of its own, since vmalert lets no rule build on another of its group.
       - record: oddmeter:anomalous:score
         expr: |-
           max without (__kept) (label_replace(label_replace(label_replace(max without (job) (
           max without (__kept) (label_replace(label_replace(label_replace(max without (pod) (
           max without (__kept) (label_replace(label_replace(label_replace(max without (instance) (
-          max without (__type__, __unit__) (oddmeter_score > 1)
+          max without (__type__, __unit__) (oddmeter:anomalous_copies:score)
             * on (instance) group_left (__kept) (group by (instance) (last_over_time(oddmeter_build_info{instance!=""}[1h]))
-              or on (instance) label_replace(group by (instance) (oddmeter_score > 1), "__kept", "=$1", "instance", "(?s)(.*)"))),
+              or on (instance) label_replace(group by (instance) (oddmeter:anomalous_copies:score), "__kept", "=$1", "instance", "(?s)(.*)"))),
             "instance", "$1", "exported_instance", "(?s)(.*)"), "instance", "$1", "__kept", "(?s)=(.*)"), "exported_instance", "", "__kept", ""))
             * on (pod) group_left (__kept) (group by (pod) (last_over_time(oddmeter_build_info{pod!=""}[1h]))
-              or on (pod) label_replace(group by (pod) (oddmeter_score > 1), "__kept", "=$1", "pod", "(?s)(.*)"))),
+              or on (pod) label_replace(group by (pod) (oddmeter:anomalous_copies:score), "__kept", "=$1", "pod", "(?s)(.*)"))),
             "pod", "$1", "exported_pod", "(?s)(.*)"), "pod", "$1", "__kept", "(?s)=(.*)"), "exported_pod", "", "__kept", ""))
             * on (job) group_left (__kept) (group by (job) (last_over_time(oddmeter_build_info{job!=""}[1h]))
-              or on (job) label_replace(group by (job) (oddmeter_score > 1), "__kept", "=$1", "job", "(?s)(.*)"))),
+              or on (job) label_replace(group by (job) (oddmeter:anomalous_copies:score), "__kept", "=$1", "job", "(?s)(.*)"))),
             "job", "$1", "exported_job", "(?s)(.*)"), "job", "$1", "__kept", "(?s)=(.*)"), "exported_job", "", "__kept", ""))

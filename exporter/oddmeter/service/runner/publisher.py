@@ -52,8 +52,8 @@ class Publisher:
                 time.sleep(PAUSE)
             with self._lock:
                 if not self.is_closed:
-                    point = unsent.between(at, end)
-                    writer.publish(unit.watch, unit.partition, point, partial(self._settle, end))
+                    point, settled = unsent.between(at, end), partial(self._settle, end)
+                    writer.publish(unit.watch, unit.partition, point, settled, unit.prometheus.delay)
 
     def withdraw(self, unit: Unit) -> None:
         self._shared.writer.withdraw(unit.watch, unit.partition)
