@@ -1,12 +1,15 @@
 """Print a Markdown table for each section named, or for all."""
 
+import time
+import traceback
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import click
 
 from benchmarks.speed import backtest, donut, gaussian, publishing, reading, rocka, rrcf, web
 from benchmarks.speed.measure import Row, table
-from benchmarks.speed.service import fleets, shapes
+from benchmarks.speed.service import fleets, shards
 
 SECTIONS: dict[str, Callable[[], Iterable[Row]]] = {
     "reading": reading.rows,
@@ -18,17 +21,33 @@ SECTIONS: dict[str, Callable[[], Iterable[Row]]] = {
     "rrcf": rrcf.rows,
     "backtest": backtest.rows,
     "web": web.rows,
+}
+SCALABLE: dict[str, Callable[[float], Iterable[Row]]] = {
     "large": fleets.large,
+    "many": fleets.many,
     "huge": fleets.huge,
-    "shapes": shapes.rows,
+    "shards": shards.rows,
 }
 
 
 @click.command(help=__doc__)
-@click.argument("names", nargs=-1, type=click.Choice(list(SECTIONS)))
-def main(names: tuple[str, ...]) -> None:
-    for name in names or SECTIONS:
-        click.echo(f"## {name}\n\n{table(SECTIONS[name]())}\n")
+@click.argument("names", nargs=-1, type=click.Choice([*SECTIONS, *SCALABLE]))
+@click.option("--scale", default=1.0, help=f"Multiplies the series and watches of {', '.join(SCALABLE)}.")
+def main(names: tuple[str, ...], scale: float) -> None:
+    sections = SECTIONS | {name: partial(rows, scale) for name, rows in SCALABLE.items()}
+    failed = []
+    for name in names or sections:
+        click.echo(f"## {name}\n")
+        began = time.monotonic()
+        try:
+            for line in table(sections[name]()):
+                click.echo(line)
+        except Exception:
+            traceback.print_exc()
+            failed.append(name)
+        click.echo(f"\nThis section took {time.monotonic() - began:.0f} s.\n")
+    if failed:
+        raise click.ClickException(f"these sections failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """What every section shares: a row of figures, CPU timing and the table."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 
@@ -32,13 +32,13 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(costs)
 
 
-def table(rows: Iterable[Row]) -> str:
-    lines = ["| Work | oddmeter | Peer | Ratio | Target |", "|---|---|---|---|---|"]
+def table(rows: Iterable[Row]) -> Iterator[str]:
+    """Its lines, each as soon as it is known."""
+    yield "| Work | oddmeter | Peer | Ratio | Target |\n|---|---|---|---|---|"
     for row in rows:
         peer = "" if row.theirs is None else f"{row.peer}: {_figure(row.theirs)} {row.unit}"
         ratio = "" if row.ratio is None else f"{_figure(row.ratio)}x"
-        lines.append(f"| {row.work} | {_figure(row.ours)} {row.unit} | {peer} | {ratio} | {row.target} |")
-    return "\n".join(lines)
+        yield f"| {row.work} | {_figure(row.ours)} {row.unit} | {peer} | {ratio} | {row.target} |"
 
 
 def _figure(number: float) -> str:

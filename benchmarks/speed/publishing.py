@@ -1,4 +1,4 @@
-"""One tick's outputs at their defaults: this process's CPU time for a gzipped scrape and a remote write."""
+"""All of one tick's outputs: this process's CPU time for a gzipped scrape and a remote write."""
 
 import gzip
 import itertools
@@ -13,6 +13,7 @@ import requests
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from benchmarks.speed.measure import Row, cpu_seconds
+from oddmeter.config.load import build
 from oddmeter.config.schema import RemoteWrite
 from oddmeter.pipeline.scored import Scored
 from oddmeter.server.server import Server
@@ -61,7 +62,8 @@ def _tick(url: str, watches: int, series: int, churn: int = 0) -> float:
     start = int(time.time()) - 600
     ticks = iter([_scored(tick * churn, series, start + 60 * tick) for tick in range(4)])
     statuses = []
-    server, writer = Server(lambda: Status(statuses), "127.0.0.1", 0), RemoteWriter(RemoteWrite(url=url))
+    server = Server(lambda: Status(statuses), "127.0.0.1", 0)
+    writer = RemoteWriter(build(RemoteWrite, url=url, quiet_interval="0s"))  # every sample, as the peer has
     server.start()
 
     def tick() -> None:

@@ -1,97 +1,99 @@
-"""One watch of many series at the shipped defaults: first start, ticks, catching up, restart and retrain."""
+"""Many series at the shipped defaults: from a first start until it may page, and what a minute then costs."""
 
+import statistics
 import time
 from collections.abc import Iterator
 
-import numpy as np
-
 from benchmarks.speed.measure import Row
-from benchmarks.speed.service.rig import Measured, prometheus, seed
+from benchmarks.speed.service.rig import Measured, costs, pod, seeded
+from oddmeter import names
+from tests.support.backends import Prometheus, scraping
+from tests.support.command import oddmeter
 
-STEP, HOUR, DAY = 60, 3600, 86400
+MINUTE, DAY = 60, 86400
 WATCH = {"name": "load", "query": "load"}
-READ = "oddmeter_watch_samples_read_total"
-LAST_SUCCESS = "oddmeter_watch_last_success_timestamp_seconds"
-LEAST_TICKS = 5
+BANDS = ("avg_over_time(load[1h])", "stddev_over_time(load[1h])", "avg_over_time(load[26h])")
+PEER = "the three queries of PromQL bands"
 
 
 def large(scale: float = 1) -> Iterator[Row]:
-    series, now = int(10_000 * scale), int(time.time()) // STEP * STEP
-    with prometheus() as server:
-        seed(server, "load", series, np.arange(now - 15 * DAY - HOUR, now + HOUR, STEP))
-        with Measured(server, [WATCH], delay=DAY + HOUR) as exporter:
-            first = exporter.wait(lambda: exporter.series("young") == series)
-            yield Row(f"First start, {series:,} series x 14 days: first scores", first, "s", target="60")
-            trained = exporter.wait(lambda: exporter.total("oddmeter_watch_duration_seconds", stage="train"))
-            exporter.wait(lambda: exporter.series("scored") == series)
-            yield Row("The same: fully trained", trained, "s", target="300")
-            yield Row("The same: CPU time until then", exporter.cpu_seconds(), "CPU-s")
-            yield Row("The same: peak memory", exporter.peak, "GB", target="2")
-            first_read = exporter.total(READ)
+    series = int(10_000 * scale)
+    with seeded(series, 14 * DAY) as server, Measured(server, [WATCH]) as exporter:
+        first = exporter.wait(lambda: exporter.series("young", "scored") >= series)
+        yield Row(f"{series:,} series x 14 days: first scores", first, "s", target="60")
+        yield from _training(exporter, series, target="80")
 
-            exporter.wait_for_rest()
-            yield Row(f"Steady tick, {series:,} series", exporter.tick_cost(STEP, 2), "CPU-s", target="0.5")
-            yield Row("The same: memory", exporter.memory(), "GB", target="1")
-            yield _saving(exporter)
+        health = scraping(exporter.address, params={"collect": ["health"]}, scrape_interval="30s")
+        health["global"] = {"evaluation_interval": "1m"}
+        server.configure(health)
+        exporter.wait_for_rest()
+        bands = statistics.median(costs(lambda: _ask_for_bands(server), server)[0] for _ in range(3))
+        server.until(lambda: server.value("up"))
+        theirs, ours = _minute(server, exporter, series)
+        work = f"A minute of {series:,} series: oddmeter, and what it causes in Prometheus"
+        yield Row(work, ours + theirs, "CPU-s", PEER, bands, target="2.5x")
+        yield Row("Of that, in Prometheus", theirs, "CPU-s")
+        server.configure(health, oddmeter("rules").stdout)
+        yield Row(
+            "The same, with the rules loaded", sum(_minute(server, exporter, series)), "CPU-s", PEER, bands
+        )
+        yield Row("The same: memory", exporter.memory(), "GB", target="1")
 
-            exporter.kill()
-            exporter.start()
-            restarted = exporter.wait(lambda: exporter.series("scored") == series, every=0.1)
-            yield Row("Restart after kill -9: scoring", restarted, "s", target="15")
+        exporter.kill()
+        exporter.start()
+        restarted = exporter.wait(lambda: exporter.series("scored") == series, every=0.1)
+        yield Row("Scoring again after kill -9", restarted, "s", target="15")
 
-            exporter.wait_for_rest()
-            before, paused = exporter.cpu_seconds(), time.time()
-            exporter.change(delay=DAY)
-            exporter.wait(
-                lambda: exporter.total(READ) >= 60 * series and exporter.total(LAST_SUCCESS) > paused
-            )
-            exporter.wait_for_rest()
-            yield Row("Catching up after an hour", exporter.cpu_seconds() - before, "CPU-s")
-            yield Row(
-                "The same: samples dropped",
-                exporter.total("oddmeter_remote_write_samples_dropped_total"),
-                "samples",
-            )
 
-            before = exporter.total(READ)
-            exporter.change(delay=30)
-            exporter.wait_for_fits(2)
-            share = 100 * (exporter.total(READ) - before) / first_read
-            yield Row("Daily retrain: samples read, of those at first start", share, "%", target="20")
-            yield Row("The same: time", exporter.total("oddmeter_watch_duration_seconds", stage="train"), "s")
+def many(scale: float = 1) -> Iterator[Row]:
+    count = int(500 * scale)
+    pods = ("|".join(map(pod, range(5 * number, 5 * number + 5))) for number in range(count))
+    watches = [{"name": f"w{number}", "query": f'load{{pod=~"{own}"}}'} for number, own in enumerate(pods)]
+    with seeded(5 * count, 14 * DAY, ahead=1800) as server, Measured(server, watches) as exporter:
+        first = exporter.wait(lambda: exporter.get("/-/ready").ok)
+        yield Row(f"{count} watches of 5 series x 14 days: first scores", first, "s")
+        yield from _training(exporter, 5 * count, target="120")
 
 
 def huge(scale: float = 1) -> Iterator[Row]:
-    series, now = int(100_000 * scale), int(time.time()) // STEP * STEP
-    with prometheus() as server:
-        seed(server, "load", series, np.arange(now - DAY, now + HOUR, STEP))
-        with Measured(server, [WATCH | {"history": "1d"}]) as exporter:
-            first = exporter.wait(lambda: exporter.series("young") == series)
-            yield Row(f"First start, {series:,} series x 1 day: first scores", first, "s")
-            yield Row("The same: fully trained", exporter.wait_for_fits(1), "s")
-            exporter.wait(lambda: exporter.series("scored") == series)
-            yield Row("The same: peak memory", exporter.peak, "GB", target="5")
-
-            exporter.change(delay=30, retrain="1m")
-            exporter.peak = 0
-            ticks, costs = [exporter.total(LAST_SUCCESS)], []
-            while exporter.log.count(": fitted") < 2 or len(costs) < LEAST_TICKS:
-                costs.append(exporter.tick_cost(STEP))
-                ticks.append(exporter.total(LAST_SUCCESS))
-            yield Row(
-                f"Steady tick while retraining, {series:,} series",
-                float(np.median(costs)),
-                "CPU-s",
-                target="6",
-            )
-            yield Row("The same: the dearest tick", max(costs), "CPU-s")
-            yield Row("The same: peak memory", exporter.peak, "GB", target="5")
-            missed = int((np.diff(ticks) == 0).sum())
-            yield Row(f"The same: missed, of {len(costs)}", missed, "ticks", target="0")
-            yield _saving(exporter)
+    series = int(100_000 * scale)
+    with seeded(series, DAY) as server, Measured(server, [WATCH | {"history": "1d"}]) as exporter:
+        first = exporter.wait(lambda: exporter.series("young", "scored") >= series)
+        yield Row(f"{series:,} series x 1 day: first scores", first, "s")
+        exporter.wait(lambda: exporter.series("scored") == series and not exporter.total(names.WRITE_PENDING))
+        _, tick = _minute(server, exporter, series, scrapes=True)
+        yield Row("The same: a minute of scoring, with a scrape and remote write", tick, "CPU-s", target="3")
+        exporter.wait_until_trained(series)
+        yield Row("The same: peak memory, fit and replay included", exporter.peak, "GB", target="3.5")
+        exporter.wait_for_rest()
+        yield Row("The same: memory afterwards", exporter.memory(), "GB")
 
 
-def _saving(exporter: Measured) -> Row:
-    (state,) = exporter.directory.glob("data/watches/*/state.safetensors")
-    work = f"The same: saving {state.stat().st_size / 1e6:.0f} MB of state"
-    return Row(work, exporter.total("oddmeter_watch_duration_seconds", stage="save"), "s")
+def _training(exporter: Measured, series: int, target: str) -> Iterator[Row]:
+    yield Row("The same: fully trained", exporter.wait_until_trained(series), "s", target=target)
+    yield Row("The same: CPU time until then", exporter.cpu_seconds(), "CPU-s")
+    yield Row("The same: peak memory", exporter.peak, "GB")
+
+
+def _minute(server: Prometheus, exporter: Measured, series: int, scrapes: bool = False) -> list[float]:
+    """A real one, so that all that idles between two ticks is counted too."""
+
+    def minute() -> None:
+        end = time.monotonic() + MINUTE
+        if scrapes:
+            assert b"\noddmeter_score{" in exporter.get("/metrics").content
+        time.sleep(end - time.monotonic())
+
+    written = exporter.total(names.WRITE_SENT)
+    spent = costs(minute, server, exporter)
+    assert exporter.total(names.WRITE_SENT) >= written + series, "no tick was written"
+    return spent
+
+
+def _ask_for_bands(server: Prometheus) -> None:
+    """Uncompressed, as ours are. Recording the results, as rules would, is not counted."""
+    for query in BANDS:
+        reply = server.http.post(
+            f"{server.url}/api/v1/query", {"query": query}, headers={"Accept-Encoding": "identity"}
+        )
+        assert b'"value"' in reply.content

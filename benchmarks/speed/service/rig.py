@@ -3,7 +3,8 @@
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -12,20 +13,21 @@ import numpy as np
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from oddmeter import names
 from tests.support.backends import Prometheus
 from tests.support.command import Exporter
+from tests.support.processes import Process
 
-SEED_SAMPLES = 5_000_000  # made at a time
-PATIENCE = 3600  # seconds
+SEED_SAMPLES = 2_000_000  # made at a time
+SEEDERS = 3  # so that Prometheus has a request for each core while the next is made
+PATIENCE = 1800  # seconds
 
 
 @contextmanager
 def prometheus() -> Iterator[Prometheus]:
     """Its head block is long enough to take a month of the past."""
-    flags = [
-        f"--storage.tsdb.{flag}=60d"
-        for flag in ("retention.time", "min-block-duration", "max-block-duration")
-    ]
+    spans = ("retention.time", "min-block-duration", "max-block-duration")
+    flags = [f"--storage.tsdb.{span}=60d" for span in spans]
     with (
         tempfile.TemporaryDirectory() as directory,
         Prometheus(Path(directory) / "prometheus", flags=flags, seedable=False) as server,
@@ -33,45 +35,65 @@ def prometheus() -> Iterator[Prometheus]:
         yield server
 
 
-def seed(
-    server: Prometheus,
-    name: str,
-    series: int,
-    times: np.ndarray,
-    labels: Callable[[int], dict[str, str]] = lambda _: {},
-    present: Callable[[np.ndarray], Any] = lambda _: True,
-) -> None:
-    """Daily waves of eight shapes, with noise, and all 17 digits. `present` maps rows to a mask of points."""
-    random, batch = np.random.default_rng(0), max(SEED_SAMPLES // len(times), 1)
+@contextmanager
+def seeded(series: int, past: int, step: int = 60, ahead: int = 900) -> Iterator[Prometheus]:
+    """With `load`, for so many seconds around now: daily waves of eight shapes, with noise and 17 digits."""
+    now = int(time.time()) // step * step
+    times = np.arange(now - past, now + ahead, step)
     waves = 2 + np.sin(2 * np.pi * times / 86400 * np.arange(1, 9)[:, None])
-    for first in range(0, series, batch):
+    batch = max(SEED_SAMPLES // len(times), 1)
+
+    def seed(first: int) -> None:
         rows = np.arange(first, min(first + batch, series))
-        values = (waves[rows % 8] + random.normal(0, 0.05, (len(rows), len(times)))) * (
-            1 + rows[:, None] % 97
-        )
-        common = {"__name__": name, "job": "shop", "namespace": "production"}
-        names = [
-            common | {"service": f"service-{n % 200}", "pod": f"pod-{n:08x}"} | labels(n)
-            for n in rows.tolist()
-        ]
-        server.seed(names, times, np.where(present(rows[:, None]), values, np.nan))
+        noise = np.random.default_rng(first).normal(0, 0.05, (len(rows), len(times)))
+        common = {"__name__": "load", "job": "shop", "namespace": "production"}
+        labels = [common | {"service": f"service-{n % 200}", "pod": pod(n)} for n in rows.tolist()]
+        server.seed(labels, times, (waves[rows % 8] + noise) * (1 + rows[:, None] % 97))
+
+    with prometheus() as server:
+        with ThreadPoolExecutor(SEEDERS) as seeders:
+            list(seeders.map(seed, range(0, series, batch)))
+        yield server
+
+
+def pod(number: int) -> str:
+    return f"pod-{number:08x}"
+
+
+def costs(work: Callable[[], object], server: Prometheus, *exporters: Process) -> list[float]:
+    """The CPU time of each, without its children, while `work` runs.
+
+    Prometheus first collects its garbage, so that nobody pays for that of earlier work.
+    """
+    server.get("/debug/pprof/heap", gc=1).raise_for_status()
+    processes = [psutil.Process(each.pid) for each in (server, *exporters)]
+    before = [sum(each.cpu_times()[:2]) for each in processes]
+    work()
+    return [sum(each.cpu_times()[:2]) - spent for each, spent in zip(processes, before, strict=True)]
 
 
 class Measured(Exporter):
-    """It reads from `server` and writes to it, `delay` seconds behind the present."""
+    """It reads from `server`, and if it `writes`, writes to it."""
 
-    def __init__(self, server: Prometheus, watches: list[dict[str, Any]], delay: int = 30) -> None:
-        self._server, self._watches = server, watches
+    def __init__(
+        self,
+        server: Prometheus,
+        watches: list[dict[str, Any]],
+        arguments: Sequence[str] = (),
+        writes: bool = True,
+    ) -> None:
+        self._watches = len(watches)
         self.peak = 0.0  # GB, of all processes together
-        super().__init__(Path(tempfile.mkdtemp(dir=server.directory.parent)), {})
-        self.change(delay)
+        config = {"prometheus": {"url": server.url}, "watches": watches}
+        config |= {"remote_write": {"url": server.write_url}} if writes else {}
+        super().__init__(Path(tempfile.mkdtemp(dir=server.directory.parent)), config, arguments)
 
-    def change(self, delay: int, **defaults: Any) -> None:
-        """Shortening the delay makes time pass."""
-        reads, writes = {"url": self._server.url, "delay": f"{delay}s"}, {"url": self._server.write_url}
-        self.configure(
-            {"prometheus": reads, "remote_write": writes, "defaults": defaults, "watches": self._watches}
-        )
+    def __exit__(self, *_: object) -> None:
+        """Training has a process group of its own, and must not run on into the next measurement."""
+        with suppress(psutil.Error):
+            for child in self._family()[1:]:
+                child.kill()
+        self.kill()
 
     def start(self) -> "Measured":
         self.began = time.monotonic()
@@ -90,42 +112,34 @@ class Measured(Exporter):
             if labels.items() <= sample.labels.items()
         )
 
-    def series(self, state: str) -> float:
-        return self.total("oddmeter_watch_series", state=state)
+    def series(self, *states: str) -> float:
+        return sum(self.total(names.WATCH_SERIES, state=state) for state in states)
 
     def wait(self, condition: Callable[[], object], every: float = 0.5) -> float:
         """Gives the seconds since the process was started."""
         self.until(condition, timeout=PATIENCE, every=every)
         return time.monotonic() - self.began
 
-    def wait_for_fits(self, count: int) -> float:
-        return self.wait(lambda: self.log.count(": fitted") >= count)
+    def wait_until_trained(self, series: int) -> float:
+        """Until it may page: each watch scores with its model, and has had its history replayed."""
+        replayed = self.directory / "data" / "incidents"
+        self.wait(lambda: len(list(replayed.glob("rehearsal-*"))) == self._watches or " ERROR " in self.log)
+        assert " ERROR " not in self.log, self.log[-4000:]
+        return self.wait(lambda: self.series("scored") == series)
 
     def wait_for_rest(self) -> None:
-        self.wait(
-            lambda: (
-                not psutil.Process(self.pid).children()
-                and not self.total("oddmeter_remote_write_samples_pending")
-            )
-        )
+        self.wait(lambda: len(self._family()) == 1 and not self.total(names.WRITE_PENDING))
 
-    def cpu_seconds(self, *, trainer: bool = True) -> float:
-        process = psutil.Process(self.pid)
-        own = process.cpu_times()
-        if not trainer:
-            return own.user + own.system
-        return sum(own[:4]) + sum(sum(child.cpu_times()[:2]) for child in process.children())
-
-    def tick_cost(self, step: int, ticks: int = 1) -> float:
-        """The scoring process's CPU time over whole steps, each with a tick, a remote write and a scrape."""
-        before, began = self.cpu_seconds(trainer=False), time.monotonic()
-        for tick in range(1, ticks + 1):
-            assert b"\noddmeter_score{" in self.get("/metrics").content, self.log
-            time.sleep(max(began + tick * step - time.monotonic(), 0))
-        return (self.cpu_seconds(trainer=False) - before) / ticks
+    def cpu_seconds(self) -> float:
+        """Of all its processes, past and present."""
+        return sum(sum(each.cpu_times()[:4]) for each in self._family())
 
     def memory(self) -> float:
         return _resident(psutil.Process(self.pid))
+
+    def _family(self) -> list[psutil.Process]:
+        process = psutil.Process(self.pid)
+        return [process, *process.children(recursive=True)]
 
     def _watch_memory(self, process: psutil.Process) -> None:
         while process.is_running():
@@ -135,4 +149,4 @@ class Measured(Exporter):
 
 
 def _resident(process: psutil.Process) -> float:
-    return sum(each.memory_info().rss for each in (process, *process.children())) / 1e9
+    return sum(each.memory_info().rss for each in (process, *process.children(recursive=True))) / 1e9

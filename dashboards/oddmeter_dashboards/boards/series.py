@@ -61,6 +61,7 @@ def _value_panel() -> timeseries.Panel:
         lines(
             "Value and expected range",
             "A value outside the band is anomalous. A joined watch shows the feature most to blame. "
+            "A large watch writes these only every few minutes while the score is low. "
             f"To mark an incident, drag with Ctrl held, and tag it {names.TAG_INCIDENT} and watch=NAME.",
             queries,
             width=24,
