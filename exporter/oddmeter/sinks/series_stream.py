@@ -64,7 +64,7 @@ class _Point:
         present[own.kind, own.entity] = True
         positions = {kind: position for position, kind in enumerate(own.kinds)}
         kinds = np.array([positions.get(kind, -1) for kind in theirs.kinds])
-        return present[kinds[theirs.kind], self.rows_of(other)[theirs.entity]]
+        return np.asarray(present[kinds[theirs.kind], self.rows_of(other)[theirs.entity]])
 
     def rows_of(self, other: "_Point") -> Indices:
         return np.arange(len(self.keys)) if other.keys is self.keys else locate(other.keys, self.keys)
