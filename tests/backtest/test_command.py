@@ -175,7 +175,7 @@ def test_an_incident_across_the_fleet_is_one_page(data, run):
     write_csv(data, {f"s{at}": row for at, row in enumerate(values)})
     output = run()
     assert pages_sent(output) == 1
-    assert "and 11 more are off" in " ".join(output.split())
+    assert "and 11 more series moved" in " ".join(output.split())
 
 
 def test_known_incidents_give_precision_and_recall(run, tmp_path):

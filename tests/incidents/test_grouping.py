@@ -163,7 +163,7 @@ def test_ten_pods_that_move_together_are_one_finding():
 
 def test_ten_thousand_series_at_once_are_one_page():
     [page] = pages(run(Fleet("w", names(10_000), steps=10).fault(slice(None), 3, 5, 0)))
-    assert "and 9,999 more are off" in page.notice.summary
+    assert "and 9,999 more series moved" in page.notice.summary
     assert len(page.notice.description) < 1000
 
 

@@ -59,7 +59,8 @@ class Writer:
         )
 
         summary = self.finding(head if things > 1 and symptoms[0].onset <= since else symptoms[0], short=True)
-        summary += f", and {things - 1:,} more {'is' if things == 2 else 'are'} off" * (things > 1)
+        others = len({(each.watch, each.key) for each in lasting(episodes, now)}) - 1
+        summary += f", and {others:,} more series moved" * (others > 0)
         lines = [f"Began {self._moment(onset, symptoms[0])}{_after(onset, [head, *named], changes, now)}."]
         lines += self._listed(named, len(symptoms))
         if also:
@@ -101,9 +102,9 @@ class Writer:
         return Clue(episode.watched_labels, episode.onset, episode.step, *figures, self.unit(episode))
 
     def _telling(self, episodes: Sequence[Episode], now: int) -> tuple[list[Episode], list[Episode]]:
-        """Symptoms and evidence, each gravest first. Blips that are over tell nothing."""
+        """Symptoms and evidence, each gravest first."""
         alerts = {name: watch.alert for name, watch in self._watches.items()}
-        kept = [each for each in episodes if each.fired or each.is_anomalous_at(now)] or episodes
+        kept = lasting(episodes, now)
         symptoms = [each for each in kept if is_symptom(each, alerts.get(each.watch))]
         evidence = [each for each in kept if not is_symptom(each, alerts.get(each.watch))]
         if not symptoms:  # the config has changed since
@@ -119,6 +120,11 @@ class Writer:
     def _moment(self, time: int, episode: Episode) -> str:
         watch = self._watches.get(episode.watch)
         return local_time(time, watch.timezone if watch else "UTC", ":%S" * (episode.step < 60) + " %Z")
+
+
+def lasting(episodes: Sequence[Episode], now: int) -> Sequence[Episode]:
+    """Without the blips that happened to come at the same time, and are over."""
+    return [each for each in episodes if each.fired or each.is_anomalous_at(now)] or episodes
 
 
 def describe_bar(bar: Bar, pages_per_week: float) -> str | None:
