@@ -83,7 +83,9 @@ def main():
         oddmeter("backtest", "--config", settings, "--end", end, "--report", report)
         with browser_page(viewport={"width": 1280, "height": 1036}, device_scale_factor=1.5) as page:
             page.goto(report.as_uri())
-            settled(page).screenshot(path=Path(__file__).with_name("report.png"))
+            # In place of the port that the server happened to get.
+            settled(page).locator("#origin b").last.evaluate("name => name.textContent = 'made-up data'")
+            page.screenshot(path=Path(__file__).with_name("report.png"))
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def backtest(*arguments, status=0):
 def contents(report):
     """All that a report holds, as text."""
     page = report.read_text()
-    parts = re.findall(r'"application/zlib" id="(?!plotly)[^"]*">([^<]*)', page)
+    parts = re.findall(r'"application/zlib" id="[^"]*">([^<]*)', page)
     return page + b"".join(zlib.decompress(base64.b64decode(part)) for part in parts).decode(errors="replace")
 
 

@@ -38,9 +38,10 @@ def visit(page, address):
 
 
 def plotted(page, panel=0):
-    """{name: {time: value}} of what Plotly was given for a panel."""
-    traces = page.locator(".canvas").nth(panel).evaluate("plot => plot.data.map(t => [t.name, t.x, t.y])")
-    return {name: dict(zip(x, y, strict=True)) for name, x, y in traces}
+    """{name: {time: value}} of what uPlot was given for a panel."""
+    script = """({ plot: { series, data } }) => series.map(({ label }, at) =>
+        [label, data[at].flatMap((value, place) => value === undefined ? [] : [[data[0][place], value]])])"""
+    return {name: dict(points) for name, points in page.locator(".canvas").nth(panel).evaluate(script)[1:]}
 
 
 def flaws(page):

@@ -91,7 +91,7 @@ def test_only_the_pages_are_served_under_the_prefix_too(client_for):
         (f"series/requests:{'0' * 16}", 404, "there is no series"),
         ("incidents/old", 404, "older than 30 days"),
         ("tuning/other", 404, "no watch other"),
-        ("tuning/requests?wait=1y", 400, "one of: 10m, 20m, 1h"),
+        ("tuning/requests?wait=soon", 400, "alert.for"),
     ],
 )
 def test_a_wrong_request_is_told_why(client_for, path, status, words):

@@ -1,5 +1,7 @@
 """The app in a real browser, as a report of made-up scores."""
 
+import json
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -11,7 +13,7 @@ from oddmeter.quantities import format_quantity
 from oddmeter.web.offline import write_report
 from oddmeter.web.packing import pack
 from oddmeter.web.shapes import Feature, Points
-from tests.backtest.making import DAY, STEP, traffic, write_csv
+from tests.backtest.making import DAY, QUICK, STEP, backtest, traffic, write_csv
 from tests.incidents.making import START, Fleet
 from tests.support.browser import browser_page, flaws, plotted, settled, visit
 from tests.web.making import result_of
@@ -119,6 +121,32 @@ def test_it_works_by_keyboard(page, report):
     assert "value 50 s" in page.get_attribute("[role=slider]", "aria-valuetext")
 
 
+@pytest.fixture(scope="module")
+def backtested(tmp_path_factory):
+    directory, values = tmp_path_factory.mktemp("tuned"), traffic(6, days=9)
+    faults = [(12, 2.0), (12, 0.4), (3, 1.9), (1, 1.7), (12, 1.5), (12, 0.79)]  # steps, and the factor
+    for row, (length, factor) in enumerate(faults):
+        values[row, 4 * DAY + 230 * row :][:length] *= factor
+    data = write_csv(directory / "in.csv", {f'x{{job="j{at}"}}': row for at, row in enumerate(values)})
+    flags = ["--history", "3d", "--retrain", "1w", "--sensitivity", "0.4"]
+    backtest("--input", data, *QUICK, *flags, "--report", directory / "out.html")
+    return directory
+
+
+@pytest.mark.parametrize(
+    "chosen", ["wait=0s", "wait=20m&direction=up", "floor=25%25", "sensitivity=0.2", "pages_per_week=1"]
+)
+def test_the_yaml_that_tuning_gives_pages_what_it_said(page, backtested, chosen):
+    visit(page, f"{(backtested / 'out.html').as_uri()}#/tuning?{chosen}")
+    said = page.locator(":is(.kept, .gained, .new) .what").all_text_contents()
+    assert page.inner_text(".verdict h2") == f"{len(said)} pagesin place of 5"
+    config, result = backtested / "tuned.yml", backtested / "tuned.json"
+    config.write_text(page.inner_text("#yaml"))
+    backtest("--input", backtested / "in.csv", "--config", config, "--json", result)
+    sent = [each["summary"] for each in json.loads(result.read_text())["pages"]]
+    assert sorted(each.split(" is ")[0] for each in sent) == sorted(each.split(" is ")[0] for each in said)
+
+
 def test_numbers_are_written_as_a_page_writes_them(page, report):
     cases = [
         (33.9e9, "bytes", None),
@@ -177,3 +205,5 @@ def test_explain_writes_the_same_app(page, tmp_path):
     assert visit(page, (tmp_path / "out.html").as_uri()).inner_text("h1") == "The likeliest cause is b"
     assert page.locator("#views a").all_inner_texts() == ["Incidents", "Series"]
     assert min(plotted(page)["anomalous"]) == START + 4 * DAY * STEP
+    page.click("#views [href='#/series']")
+    assert "leaves out the 2 series that did not change" in settled(page).inner_text(".notes")

@@ -75,7 +75,7 @@ def fleet(prometheus, tmp_path_factory):
 @pytest.fixture(scope="module")
 def page(fleet):
     with browser_page(
-        http_credentials={"username": USER, "password": PASSWORD}, expected="status of 404"
+        http_credentials={"username": USER, "password": PASSWORD}, expected="status of 40"
     ) as page:
         page.clock.install()
         page.on("request", lambda request: request.url.startswith(fleet.url) or pytest.fail(request.url))
@@ -158,6 +158,16 @@ def test_each_view_is_accessible_and_fits_a_phone(fleet, page, view):
         assert not flaws(visit(page, address))
         assert page.locator("main .card").count()
         assert not page.inner_text("#alarm")
+
+
+def test_tuning_takes_a_typed_value_and_says_why_it_cannot_try_another(fleet, page):
+    visit(page, f"{fleet.url}#/tuning?watch=memory")
+    for value, alarm in (("0.001", ""), ("3", "Scores under 1 are not stored")):
+        page.fill("[data-key='other sensitivity']", value)
+        page.keyboard.press("Enter")
+        assert alarm in settled(page).inner_text("#alarm")
+        assert page.inner_text(".verdict h2").startswith("0 pages")
+        assert "sensitivity: 0.001" in page.inner_text("#yaml")
 
 
 def test_a_page_whose_exporter_fails_says_that_it_is_out_of_date(fleet, page):

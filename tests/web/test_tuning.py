@@ -50,12 +50,12 @@ def test_a_setting_keeps_the_incidents_that_the_pager_would(chosen, settings, is
     assert set(found.kept.incidents) == {each.id for each in pager.ledger.incidents.values() if each.pages}
 
 
-def test_a_lower_rate_keeps_the_gravest_and_a_higher_one_adds_others():
+def test_a_lower_rate_keeps_what_the_pager_would_and_a_higher_one_adds_others():
     site = site_of(noisy(), pages_per_week=10)
     fewer, more = outcome(site, pages_per_week="3"), outcome(site, pages_per_week="50")
-    gravity = {each.id: each.gravity for each in site.incidents(100).incidents}
-    assert (fewer.pages, fewer.is_reached) == (3, True)
-    assert min(map(gravity.get, fewer.kept.incidents)) > max(map(gravity.get, fewer.lost.incidents))
+    real = run(noisy(), pages_per_week=3).ledger.incidents.values()
+    assert set(fewer.kept.incidents) == {each.id for each in real if each.pages}
+    assert fewer.lost.count
     assert more.pages == more.kept.count + more.gained.count == 40
 
 
@@ -79,6 +79,61 @@ def test_a_rate_is_out_of_reach_where_too_many_series_collapse():
     assert "cannot be reached by the bar, which is at its highest" in found.verdict
 
 
-def test_only_what_is_offered_is_taken():
-    with pytest.raises(BadRequest, match=r"sensitivity must be left out, or be one of: 0\.7, 0\.5, 0\.25"):
-        outcome(site_of(Fleet("requests", names(1))), sensitivity="2")
+@pytest.mark.parametrize(
+    ("chosen", "why"),
+    [
+        ({"sensitivity": "2"}, r"sensitivity 2 cannot be tried here\. .* over 1\.5 with oddmeter backtest"),
+        ({"direction": "both"}, "The other side was not scored"),
+        ({"floor": "5%"}, "Smaller shifts were not scored"),
+        ({"wait": "soon"}, "alert.for"),
+        ({"pages_per_week": "nan"}, "pages_per_week"),
+    ],
+)
+def test_what_the_record_cannot_tell_is_refused_with_the_reason(chosen, why):
+    fleet = Fleet("requests", names(1), direction="up", min_deviation={"relative": "10%"})
+    with pytest.raises(BadRequest, match=why):
+        outcome(site_of(fleet), **chosen)
+
+
+@pytest.mark.parametrize("has_scores", [True, False])
+def test_a_shorter_wait_makes_incidents_of_blips(has_scores):
+    def fleet(**settings):
+        return (
+            Fleet("requests", names(3), WEEK, **settings)
+            .fault(0, 99, 30, 2)
+            .fault(1, 999, 4, 2)
+            .fault(2, 1999, 2, 2)
+        )
+
+    site = site_of(fleet())
+    if not has_scores:  # as in a running exporter
+        site.past.scored.clear()
+    found = outcome(site, wait="3m")
+    assert (found.pages_before, found.pages) == (1, len(pages(run(fleet(alert={"for": "3m"}))))) == (1, 2)
+    assert [each.summary for each in found.new.incidents] == ["requests of service1 is 200/s, expected 100/s"]
+
+
+def test_a_higher_sensitivity_finds_what_a_backtest_scored_under_1():
+    fleet = (
+        Fleet("requests", names(3), WEEK).fault(0, 99, 30, 2).fault(1, 999, 30, 1.18).fault(2, 1999, 30, 1.14)
+    )
+    site = site_of(fleet)
+    assert [outcome(site, sensitivity=each).pages for each in ("1.1", "1.25", "1.5")] == [1, 2, 3]
+    assert outcome(site, sensitivity="1.5", floor="15%").pages == 2
+
+
+def test_the_alert_of_one_series_is_no_page_at_severity_info():
+    fleet = Fleet("requests", names(1), alert={"per": "series", "severity": "info"}).fault(0, 350, 50, 2)
+    site = site_of(fleet)
+    overview, [row] = site.overview(), site.incidents(9).incidents
+    assert (overview.open, overview.paging, overview.heading.headline) == (1, 0, "0 pages a week")
+    assert site.incident(row.id).outcome == "No page: its severity is info."
+    assert outcome(site).pages == 0
+
+
+def test_a_summary_counts_the_series_that_the_page_does():
+    pods = [{"job": "cart", "pod": pod} for pod in "abc"]
+    fleets = Fleet("w", pods), Fleet("cpu", ["cart"], alert={"enabled": False})
+    [row] = site_of(*(each.fault(slice(None), 100, 30, 2) for each in fleets)).incidents(9).incidents
+    assert row.series_count == 4
+    assert "and 3 more series moved" in row.summary

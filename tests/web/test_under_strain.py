@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -16,6 +17,7 @@ from oddmeter.service.viewing import snapshots
 from oddmeter.service.viewing.record import LiveRecord
 from oddmeter.status import Status
 from oddmeter.storage.directory import Directory
+from oddmeter.web.precedence import Workers
 from oddmeter.web.record import SeriesId
 from tests.incidents.making import Fleet, run
 
@@ -68,6 +70,14 @@ def test_plots_that_wait_for_prometheus_leave_room_for_health(live):
         statuses = [live.get(each).status_code for each in (path, "/api/v1/health")]
         answered.set()
     assert statuses == [503, 200]
+
+
+def test_requests_are_answered_during_a_tick_but_take_little_from_it(live):
+    live.get("/api/v1/overview")
+    with Workers(1):
+        began, worked = time.monotonic(), time.process_time()
+        assert {live.get("/api/v1/overview").status_code for _ in range(20)} == {200}
+        assert time.process_time() - worked < 0.25 * (time.monotonic() - began)
 
 
 @pytest.mark.parametrize(("change", "status"), [({"features": ["gone"]}, 404), ({"end": 2**62}, 400)])

@@ -38,6 +38,7 @@ class BacktestRecord:
             Links(None if isinstance(origin, Path) else origin.display_url),
             preamble=_preamble(origin) if len(result.runs) == 1 else "",
             is_sample=any(run.dataset.population > len(run.scored.keys) for run in result.runs),
+            scored={name: run.scored for name, run in self._runs.items()},
         )
 
     def past(self) -> Past:

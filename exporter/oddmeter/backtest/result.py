@@ -7,7 +7,7 @@ from functools import cached_property
 from oddmeter.backtest.dataset import Dataset
 from oddmeter.causes.calls import CallGraph
 from oddmeter.config.schema import Alerting, Watch
-from oddmeter.incidents.gravity import alerts_alone
+from oddmeter.incidents.gravity import alerts_alone, weight_of
 from oddmeter.incidents.ledger import Ledger, Rehearsal
 from oddmeter.incidents.pager import Pager
 from oddmeter.incidents.records import Change, Episode, Incident, Notice
@@ -77,6 +77,7 @@ class Result:
         firings = (
             episode
             for run in self.runs
+            if weight_of(run.dataset.watch.alert)
             for episode in run.episodes
             if episode.fired == episode.seen and alerts_alone(episode, run.dataset.watch.alert)
         )

@@ -45,7 +45,8 @@ class ExplanationRecord:
         found, request = self._found, self._request
         changed = sum(len(each.clues) for each in found.suspects)
         text = f"{changed:,} of {counted(found.judged, 'series')} changed, against their own last hours."
-        earlier = f" Series also lists the {len(found.earlier):,} that changed well before that, or slowly."
+        held = f"This report holds only the {counted(len(self._traces), 'series')} that changed"
+        held += f", {len(found.earlier):,} of them well before that, or slowly." if found.earlier else "."
         file = request.input or request.config or request.http_config
         return Heading(
             "explain",
@@ -53,7 +54,7 @@ class ExplanationRecord:
             without_secrets(request.url) if request.url else file.name if file else "",
             request.timezone,
             self._headline(),
-            [text + earlier * bool(found.earlier)],
+            [text, held],
             notes=list(found.notes),
         )
 
@@ -72,7 +73,10 @@ class ExplanationRecord:
         return f"from {format_quantity(before, unit, value)} to {format_quantity(value, unit, before)}"
 
     def search(self, text: str, limit: int) -> Found:
-        return self._catalogue.search(text, limit)
+        found = self._catalogue.search(text, limit)
+        if (steady := self._found.judged - len(self._traces)) > 0:
+            found.notes.append(f"This report leaves out the {counted(steady, 'series')} that did not change.")
+        return found
 
     def entry(self, series: SeriesId) -> Entry | None:
         return self._catalogue.entry(series)

@@ -13,6 +13,7 @@ from oddmeter.config.schema import Web
 from oddmeter.errors import OddmeterError
 from oddmeter.hashing import hash_text
 from oddmeter.web import page
+from oddmeter.web.precedence import give_way
 from oddmeter.web.record import LATEST_TIME, MOST_ROWS, BadRequest, NotFound, Record
 from oddmeter.web.shapes import encode
 from oddmeter.web.site import Site
@@ -50,10 +51,12 @@ def pages_of(record: Served) -> Blueprint:
         if not room.acquire(blocking=False):
             return _error("oddmeter is busy with other pages", 503)
         try:
+            give_way()
             return _json(work())
         except OddmeterError as error:
             return _error(str(error), _STATUSES.get(type(error), 503))
         finally:
+            give_way()
             room.release()
 
     def api(rule: str, answer: Callable[..., object]) -> None:
@@ -84,7 +87,7 @@ def pages_of(record: Served) -> Blueprint:
     api("series", search)
     api("series/<name>", lambda name: site().series(name))
     api("series/<name>/points", points)
-    api("tuning", lambda: site().tuner.menu())
+    api("tuning", lambda: site().tuner.menu(request.args.get("watch"), request.args))
     api("tuning/<watch>", outcome)
     api("health", record.health)
 
@@ -98,7 +101,11 @@ def pages_of(record: Served) -> Blueprint:
 
     @routes.get("/")
     def app() -> Response:
-        html = page.render("oddmeter", {"oddmeter/": f"./static/{_edition()}/"}, "'self'")
+        folder = f"./static/{_edition()}/"
+        html = page.render("oddmeter", {"oddmeter/": folder}, "'self'")
+        # Otherwise each level of imports would wait for the one before.
+        modules = (name for name in page.assets() if name.endswith(".js"))
+        html += "".join(f'<link rel="modulepreload" href="{folder}{name}">\n' for name in modules)
         return Response(html + "</body></html>\n", headers={"Cache-Control": "no-store"})
 
     @routes.get("/static/<edition>/<name>.js")

@@ -1,6 +1,5 @@
 """What all units of a process share. A reload replaces some of it in place."""
 
-import threading
 from dataclasses import dataclass, field
 
 from oddmeter.grafana.feedback import Feedback
@@ -12,6 +11,7 @@ from oddmeter.service.trainer.trainer import Trainer
 from oddmeter.sinks.remote_write import RemoteWriter
 from oddmeter.sources.client import Client
 from oddmeter.storage.directory import Directory
+from oddmeter.web.precedence import Workers
 
 WORKERS = 8  # ticks that score at once: large watches holding up others, against memory while all catch up
 
@@ -24,7 +24,7 @@ class Shared:
     writer: RemoteWriter
     client: Client
     feedback: Feedback | None = None
-    workers: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(WORKERS))
+    workers: Workers = field(default_factory=lambda: Workers(WORKERS))
     outbox: Outbox = field(default_factory=Outbox)
     rehearsals: Rehearsals = field(init=False)
 

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from oddmeter.config.durations import format_duration
+from oddmeter.config.schema import Alert
 from oddmeter.incidents.changes import changes_before
 from oddmeter.incidents.gravity import alerts_alone, is_symptom, weight_of
 from oddmeter.incidents.records import Episode, EpisodeId, Incident
 from oddmeter.incidents.timing import Timing
+from oddmeter.web.precedence import giving_way
 from oddmeter.web.record import Past, SeriesId
 from oddmeter.wording import format_number
 from oddmeter_models.base.block import Indices, Keys
@@ -30,9 +32,13 @@ class Casebook:
         self.episodes = past.ledger.episodes
         cases = [Case(each, len(each.pages)) for each in past.ledger.incidents.values()]
         if alone := {name for name, each in self.alerts.items() if each.per == "series"}:
-            own = (each for each in self.episodes.values() if each.watch in alone)
-            cases += [_alone(each) for each in own if alerts_alone(each, self.alerts[each.watch])]
+            own = ((each, self.alerts[each.watch]) for each in self.fired.values() if each.watch in alone)
+            cases += [_alone(*each) for each in own if alerts_alone(*each)]
         self.cases = {case.incident.id: case for case in sorted(cases, key=_urgency)}
+
+    @cached_property
+    def fired(self) -> dict[EpisodeId, Episode]:
+        return {name: each for name, each in giving_way(self.episodes.items()) if each.fired is not None}
 
     def find(self, name: str) -> Case | None:
         merged = (case for case in self.cases.values() if name in case.incident.merged)
@@ -68,7 +74,7 @@ class Casebook:
 
     def outcome_of_case(self, case: Case) -> str:
         incident = case.incident
-        if case.is_alone:
+        if case.is_alone and case.pages:
             return "Its watch alerts on each series, with no grouping and no bar."
         if incident.pages:
             first = incident.pages[0]
@@ -109,12 +115,12 @@ class Casebook:
         return "No page: it is part of no incident."
 
 
-def _alone(episode: Episode) -> Case:
+def _alone(episode: Episode, alert: Alert) -> Case:
     name = f"{SeriesId.of(episode)}:{episode.first}" + ":limit" * episode.is_limit
     incident = Incident(
         id=name, members=[episode.id], opened=episode.fired, ended=episode.ended, gravity=episode.size
     )
-    return Case(incident, pages=1, is_alone=True)
+    return Case(incident, pages=int(weight_of(alert) > 0), is_alone=True)
 
 
 def _urgency(case: Case) -> tuple[bool, bool, int]:

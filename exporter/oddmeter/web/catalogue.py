@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from oddmeter.frame import Labels
 from oddmeter.names import SHAPE, WATCH
+from oddmeter.web.precedence import give_way
 from oddmeter.web.record import BadRequest, SeriesId
 from oddmeter.web.shapes import Entry, Found, SeriesRow
 from oddmeter_models.base.block import Floats, Indices, Keys
@@ -54,6 +55,7 @@ class _Index:
         """For each label, its distinct pairs as text, and [entity] which of them a series has."""
         columns = {}
         for name in set().union(*self.labels):
+            give_way()
             codes: dict[str | None, int] = {}
             of = [codes.setdefault(labels.get(name), len(codes)) for labels in self.labels]
             texts = ["" if value is None else _pair(name, value) for value in codes]
@@ -63,6 +65,7 @@ class _Index:
     def holding(self, term: str) -> NDArray[np.bool_]:
         found = np.zeros(len(self.labels), bool)
         for texts, of in self.columns.values():
+            give_way()
             found |= np.array([term in text for text in texts])[of]
         return found
 

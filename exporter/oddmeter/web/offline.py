@@ -29,13 +29,13 @@ def write_report(record: Record, file: BinaryIO) -> None:
     modules = {
         f"oddmeter/{name}": f"data:text/javascript;base64,{base64.b64encode(text).decode()}"
         for name, text in page.assets().items()
-        if name.endswith(".js") and name != page.PLOTLY
+        if name.endswith(".js")
     }
     modules["oddmeter/source.js"] = modules.pop("oddmeter/offline.js")
     site = Site(record)
     heading = site.overview().heading
     title = f"{heading.subject or heading.origin} · oddmeter {heading.kind}"
-    file.write(page.render(title, modules, "data: blob:").encode())
+    file.write(page.render(title, modules, "data:").encode())
     for path, content in _parts(site):
         start = f'<script type="application/zlib" id="{escape(path)}">'
         file.write(start.encode() + base64.b64encode(content) + b"</script>\n")
@@ -47,7 +47,6 @@ def _parts(site: Site) -> Iterator[Part]:
     cases = sorted(site.book.cases.values(), key=lambda case: not case.pages)
     details = [site.incident(case.incident.id) for case in cases]
     yield _part("incidents", site.incidents(sys.maxsize))
-    yield page.PLOTLY, zlib.compress(page.assets()[page.PLOTLY])
     written: set[str] = set()
     room = MOST_BYTES
 
@@ -69,9 +68,10 @@ def _parts(site: Site) -> Iterator[Part]:
     if not details:
         yield _part("series", found)
     if site.past.watches:
-        yield _part("tuning", menu := site.tuner.menu())
-        for watch in menu.watches:
-            yield _part(f"tuning/{watch.name}", _outcomes(site.tuner, menu, watch))
+        yield _part("tuning", site.tuner.menu())
+        for watch in site.past.watches:
+            yield _part(f"tuning?watch={watch}", menu := site.tuner.menu(watch))
+            yield _part(f"tuning/{watch}", _outcomes(site.tuner, menu))
     for row in found.series:
         yield _part(f"series/{row.id}", site.series(row.id))
         yield from points(row.id)
@@ -81,16 +81,17 @@ def _part(path: str, answer: object) -> Part:
     return path, zlib.compress(shapes.encode(answer))
 
 
-def _outcomes(tuner: Tuner, menu: shapes.TuningMenu, watch: shapes.TunableWatch) -> dict[str, object]:
+def _outcomes(tuner: Tuner, menu: shapes.TuningMenu) -> dict[str, object]:
     """`index` has a place in `outcomes` for each combination of values, the last one varying fastest."""
-    options = watch.options | {"pages_per_week": menu.rates}
-    values = {knob: [option.value for option in each] for knob, each in options.items()}
+    values = {knob: [option.value for option in each] for knob, each in menu.options.items()}
+    rates = values["pages_per_week"] = values.pop("pages_per_week")
     places: dict[Choice, int] = {}
     outcomes: dict[bytes, int] = {}
     index = []
-    for combination in itertools.product(*values.values()):
-        choice = tuner.choice(watch.name, dict(zip(values, combination, strict=True)))
-        if choice not in places:
-            places[choice] = outcomes.setdefault(shapes.encode(tuner.outcome(choice)), len(outcomes))
-        index.append(places[choice])
+    for combination in itertools.product(*list(values.values())[:-1]):
+        chosen = tuner.choice(menu.watch, dict(zip(values, combination, strict=False)))
+        for choice in (chosen._replace(rate=tuner.rate({"pages_per_week": each})) for each in rates):
+            if choice not in places:
+                places[choice] = outcomes.setdefault(shapes.encode(tuner.outcome(choice)), len(outcomes))
+            index.append(places[choice])
     return {"values": values, "index": index, "outcomes": list(map(msgspec.Raw, outcomes))}

@@ -4,18 +4,21 @@ import base64
 import hashlib
 from functools import cache
 from html import escape
+from importlib.metadata import distribution
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 
 import msgspec
-
-PLOTLY = "plotly.min.js"
 
 
 @cache
 def assets() -> dict[str, bytes]:
     own = {each.name: each.read_bytes() for each in files(__package__).joinpath("static").iterdir()}
-    return own | {PLOTLY: files("plotly").joinpath("package_data", PLOTLY).read_bytes()}
+    # Found without importing the package, which would load IPython.
+    folder = Path(str(distribution("uplot-python").locate_file("uplot/static")))
+    script, style = ((folder / name).read_bytes() for name in ("uPlot.iife.js", "uPlot.min.css"))
+    return own | {"uplot.js": script + b"\nexport default uPlot;\n", "uplot.css": style}
 
 
 def render(title: str, imports: dict[str, str], scripts_from: str) -> str:
@@ -25,9 +28,9 @@ def render(title: str, imports: dict[str, str], scripts_from: str) -> str:
         f"default-src 'none'; script-src {scripts_from} {_digest(import_map)} {_digest(start)}; "
         "style-src 'unsafe-inline'; img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'"
     )
-    page, style = (assets()[name].decode() for name in ("page.html", "app.css"))
+    page, *styles = (assets()[name].decode() for name in ("page.html", "uplot.css", "app.css"))
     return Template(page).substitute(
-        title=escape(title), policy=policy, style=style, import_map=import_map, start=start
+        title=escape(title), policy=policy, style="".join(styles), import_map=import_map, start=start
     )
 
 

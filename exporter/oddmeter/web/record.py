@@ -63,6 +63,7 @@ class Past:
     links: Links = field(default_factory=Links)
     preamble: str = ""  # the YAML that a config needs besides `alerting` and a watch
     is_sample: bool = False
+    scored: Mapping[str, Scored] = field(default_factory=dict)  # by watch, where every point is at hand
 
 
 class Record(Protocol):

@@ -1,103 +1,128 @@
-"""The settings that Tuning offers for a watch, and the recorded episodes that each would have spared us.
-
-Only stricter ones are offered, since a looser one would alarm where nothing was recorded.
-"""
+"""The settings that Tuning takes for a watch: any that the config does, unless nothing on record can tell."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from oddmeter.config.dump import dump_keys
+from oddmeter.config.dump import dump, dump_keys
 from oddmeter.config.durations import format_duration
+from oddmeter.config.load import build
 from oddmeter.config.schema import Watch
+from oddmeter.config.watch import Settings
+from oddmeter.errors import OddmeterError
 from oddmeter.incidents.records import Episode
 from oddmeter.incidents.timing import Timing
 from oddmeter.quantities import format_quantity
-from oddmeter.web.record import unit_in
+from oddmeter.web.record import BadRequest, unit_in
 from oddmeter.web.shapes import Option
 
-# A report holds the outcome of every combination, so each list is short.
-SENSITIVITIES = (0.7, 0.5, 0.25)  # of the present one
-WAITS = (10, 30, 60, 120, 300, 600, 1200, 3600, 3 * 3600, 12 * 3600, 3 * 86400)  # seconds
-WAITS_OFFERED = 3
+KNOBS = ("sensitivity", "wait", "direction", "floor")
+
+# What is suggested. A report holds the outcome of every combination, so each list is short.
+SENSITIVITIES = (0.5, 0.7, 1.25, 1.5)  # times the present one
+WAITS = (0, 10, 30, 60, 120, 300, 600, 1200, 3600, 3 * 3600, 12 * 3600, 3 * 86400)  # seconds
+SHORTER_WAITS, LONGER_WAITS = 2, 3
 FLOORS = (0.1, 0.25, 0.5)
 
 
-class Setting(NamedTuple):
-    option: Option
-    drops: Callable[[Episode], bool] = lambda _: False
+class Knobs:
+    def __init__(self, watch: Watch, reach: float, has_scores: bool) -> None:
+        """`reach` is the factor by which the sensitivity can be raised."""
+        self.watch, self._highest = watch, _rounded(reach * watch.sensitivity)
+        why = "Too many points would be anomalous" if has_scores else "Scores under 1 are not stored"
+        self.limits = {"sensitivity": f"{why}, so try one over {self._highest:g} with oddmeter backtest."}
+        if watch.direction != "both":
+            self.limits["direction"] = "The other side was not scored, so try it with oddmeter backtest."
+        if watch.min_deviation.absolute or watch.min_deviation.relative:
+            self.limits["floor"] = (
+                "Smaller shifts were not scored, so try a lower one with oddmeter backtest."
+            )
+
+    def tuned(self, chosen: Mapping[str, str]) -> Watch:
+        changes = (self._change(knob, chosen[knob]) for knob in KNOBS if chosen.get(knob))
+        return self.watch.model_copy(update=dict(changes))
+
+    def options(self, episodes: Sequence[Episode], chosen: Mapping[str, str]) -> dict[str, list[Option]]:
+        """Each list has the present setting, and the one that is `chosen`."""
+        watch, timing = self.watch, Timing.of(self.watch)
+        ways = [_rounded(share * watch.sensitivity) for share in sorted([1, *SENSITIVITIES])]
+        by_points = {wait // watch.step + 1: format_duration(wait) for wait in reversed(WAITS)}
+        shorter = [text for points, text in sorted(by_points.items()) if points < timing.points]
+        longer = [text for points, text in sorted(by_points.items()) if points > timing.points]
+        present = _rounded(watch.sensitivity)
+        suggested = {
+            "sensitivity": [f"{each:g}" * (each != present) for each in ways if each <= self._highest],
+            "wait": [*shorter[-SHORTER_WAITS:], "", *longer[:LONGER_WAITS]],
+            "direction": ["", "up", "down"] if watch.direction == "both" else [""],
+            "floor": ["", *self._floors(episodes)],
+        }
+        return {
+            knob: [self._option(knob, each) for each in dict.fromkeys([*values, chosen.get(knob, "")])]
+            for knob, values in suggested.items()
+        }
+
+    def _change(self, knob: str, text: str) -> tuple[str, Any]:
+        """A key of the watch, and its new value."""
+        watch, kind = self.watch, "relative" if "%" in text else "absolute"
+        value: Any
+        try:
+            if knob == "wait":
+                wait = build(Settings, alert={"for": text}).alert.for_
+                return "alert", watch.alert.model_copy(update={"for_": wait})
+            if knob == "floor":
+                least = getattr(build(Settings, min_deviation={kind: text}).min_deviation, kind)
+                key, value = "min_deviation", watch.min_deviation.model_copy(update={kind: least})
+                is_known = least >= getattr(watch.min_deviation, kind)
+            else:
+                key, value = knob, getattr(build(Settings, **{knob: text}), knob)
+                is_known = (
+                    watch.direction in ("both", value) if knob == "direction" else value <= self._highest
+                )
+        except OddmeterError as error:
+            raise BadRequest(str(error)) from None
+        if not is_known:
+            raise BadRequest(f"{knob} {text} cannot be tried here. {self.limits[knob].removesuffix('.')}")
+        return key, value
+
+    def _option(self, knob: str, text: str) -> Option:
+        if not text:
+            return Option("", self._present(knob))
+        key, value = self._change(knob, text)
+        # A default is written out too, or the config's own `defaults` would take its place.
+        lines = dump_keys(self.watch.model_copy(update={key: value})).get(key)
+        lines = lines or (dump({key: value}) if key == knob else "")
+        is_amount = knob == "floor" and "%" not in text
+        return Option(text, self._amount(value.absolute) if is_amount else text, {key: lines})
+
+    def _present(self, knob: str) -> str:
+        watch, timing, floor = self.watch, Timing.of(self.watch), self.watch.min_deviation
+        floors = [format_quantity(floor.relative, "ratio") * bool(floor.relative)]
+        floors += [self._amount(floor.absolute) * bool(floor.absolute)]
+        return {
+            "sensitivity": f"{watch.sensitivity:g}",
+            "wait": format_duration(watch.alert.for_ or 0) if timing.is_literal else "automatic",
+            "direction": watch.direction,
+            "floor": " and ".join(filter(None, floors)) or "none",
+        }[knob]
+
+    def _amount(self, amount: float) -> str:
+        return "±" + format_quantity(amount, unit_in(self.watch, {}, self.watch.name))
+
+    def _floors(self, episodes: Sequence[Episode]) -> list[str]:
+        present = self.watch.min_deviation
+        floors = [f"{share:.0%}" for share in FLOORS if share > present.relative]
+        shifts = [shift for each in episodes if (shift := abs(each.value - each.expected))]
+        amount = _round_down(float(np.median(shifts))) if shifts and not self.watch.queries else 0
+        return floors + [f"{amount:g}"] * (amount > present.absolute)
 
 
-def settings_for(watch: Watch, episodes: Sequence[Episode]) -> dict[str, list[Setting]]:
-    """By the name of their parameter. The first of each is the present one."""
-    return {
-        "sensitivity": list(_sensitivities(watch)),
-        "wait": list(_waits(watch)),
-        "direction": list(_directions(watch)),
-        "floor": list(_floors(watch, episodes)),
-    }
+def _rounded(sensitivity: float) -> float:
+    return float(f"{sensitivity:.3g}")
 
 
-def _option(watch: Watch, value: str, text: str, **change: Any) -> Option:
-    keys = dump_keys(watch.model_copy(update=change))
-    return Option(value, text, {key: keys.get(key, "") for key in change})
-
-
-def _sensitivities(watch: Watch) -> Iterator[Setting]:
-    def setting(value: float) -> Setting:
-        option = _option(watch, f"{value:g}", f"{value:g}", sensitivity=value)
-        return Setting(option, lambda episode: episode.score * value <= watch.sensitivity)
-
-    yield Setting(Option("", f"{watch.sensitivity:g}"))
-    yield from (setting(float(f"{share * watch.sensitivity:.2g}")) for share in SENSITIVITIES)
-
-
-def _waits(watch: Watch) -> Iterator[Setting]:
-    def waiting(wait: int) -> Watch:
-        return watch.model_copy(update={"alert": watch.alert.model_copy(update={"for_": wait})})
-
-    def setting(wait: int) -> Setting:
-        text, points = format_duration(wait), Timing.of(waiting(wait)).points
-        option = _option(watch, text, text, alert=waiting(wait).alert)
-        return Setting(option, lambda episode: episode.last - episode.first < (points - 1) * episode.step)
-
-    present = Timing.of(watch)
-    yield Setting(Option("", format_duration(watch.alert.for_ or 0) if present.is_literal else "automatic"))
-    longer = [wait for wait in WAITS if wait // watch.step >= present.points]
-    yield from map(setting, longer[:WAITS_OFFERED])
-
-
-def _directions(watch: Watch) -> Iterator[Setting]:
-    yield Setting(Option("", watch.direction))
-    if watch.direction == "both":
-        yield Setting(_option(watch, "up", "up", direction="up"), lambda episode: episode.side < 0)
-        yield Setting(_option(watch, "down", "down", direction="down"), lambda episode: episode.side > 0)
-
-
-def _floors(watch: Watch, episodes: Sequence[Episode]) -> Iterator[Setting]:
-    def setting(value: str, text: str, **change: float) -> Setting:
-        floor = present.model_copy(update=change)
-
-        def drops(each: Episode) -> bool:
-            return abs(each.value - each.expected) <= max(floor.absolute, floor.relative * abs(each.expected))
-
-        return Setting(_option(watch, value, text, min_deviation=floor), drops)
-
-    present, unit = watch.min_deviation, unit_in(watch, {}, watch.name)
-    texts = [f"{present.relative:.0%}" * bool(present.relative)]
-    texts += [format_quantity(present.absolute, unit) * bool(present.absolute)]
-    yield Setting(Option("", " and ".join(filter(None, texts)) or "none"))
-    for share in FLOORS:
-        if share > present.relative:
-            yield setting(f"{share:.0%}", f"{share:.0%}", relative=share)
-    shifts = [shift for each in episodes if (shift := abs(each.value - each.expected))]
-    if shifts and not watch.queries and (amount := _round(float(np.median(shifts)))) > present.absolute:
-        yield setting(f"{amount:g}", f"±{format_quantity(amount, unit)}", absolute=amount)
-
-
-def _round(number: float) -> float:
-    """Down to 1, 2 or 5 times a power of ten."""
+def _round_down(number: float) -> float:
+    """To 1, 2 or 5 times a power of ten."""
     power = math.floor(math.log10(number))
     return max((each for digit in (1, 2, 5) if (each := float(f"{digit}e{power}")) <= number), default=number)

@@ -185,22 +185,32 @@ class Option(Struct):
     yaml: dict[str, str] = {}  # the keys that it rewrites
 
 
-class TunableWatch(Struct):
-    name: str
-    episodes: int
-    yaml: dict[str, str]  # each key's lines
-    options: dict[str, list[Option]]
-
-
 class TuningMenu(Struct):
     preamble: str  # YAML
-    rates: list[Option]
-    watches: list[TunableWatch]  # the noisiest first
+    watches: dict[str, int]  # their lasting episodes, the noisiest first
+    watch: str  # that the rest is about
+    yaml: dict[str, str]  # each key's lines
+    options: dict[str, list[Option]]  # by parameter
+    limits: dict[str, str]  # what cannot be tried, and why
 
 
 class Tally(Struct):
     count: int
     incidents: list[str]  # the ids of the gravest
+
+
+class Sighting(Struct):
+    """What would have been an incident, by its gravest series."""
+
+    series: str
+    summary: str
+    onset: int
+    ended: int
+
+
+class Sightings(Struct):
+    count: int
+    incidents: list[Sighting]  # the gravest
 
 
 class Noise(Struct):
@@ -220,6 +230,7 @@ class Outcome(Struct):
     kept: Tally
     lost: Tally
     gained: Tally
+    new: Sightings
     noise: list[Noise]
 
 

@@ -5,13 +5,17 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from oddmeter import __version__
 from oddmeter.causes.subjects import subject_of
 from oddmeter.frame import Labels
 from oddmeter.incidents.changes import FOLLOWS_WITHIN
+from oddmeter.incidents.notice import lasting
 from oddmeter.incidents.records import Episode, Notice
 from oddmeter.web import shapes
 from oddmeter.web.casebook import Case, Casebook
+from oddmeter.web.precedence import give_way
 from oddmeter.web.record import NotFound, Record, SeriesId, leading_feature
 from oddmeter.web.tuning import Rehearsed, Tuner
 
@@ -155,7 +159,9 @@ class Site:
         incident = case.incident
         is_kept = any(each in self.book.episodes for each in incident.members)
         if incident.pages and (len(incident.members) > VAST or not is_kept):
-            return incident.pages[-1].notice
+            sent = incident.pages[-1].notice
+            return replace(sent, summary=f"{sent.summary} (as last paged)")
+        give_way()
         return self.record.notice(incident)
 
     def _row(self, case: Case, notice: Notice | None = None) -> shapes.IncidentRow:
@@ -172,10 +178,8 @@ class Site:
         )
         return row
 
-    def _lasting(self, case: Case) -> list[Episode]:
-        """Without the blips that happened to come at the same time."""
-        members = self.book.members(case)
-        return [each for each in members if each.fired or each.is_anomalous_at(self.past.end)] or members
+    def _lasting(self, case: Case) -> Sequence[Episode]:
+        return lasting(self.book.members(case), self.past.end)
 
     def _telling(self, case: Case, notice: Notice) -> dict[SeriesId, list[Episode]]:
         """The suspects' series, those that the notice names, and then the largest."""
@@ -195,6 +199,7 @@ class Site:
         return range(first - steps * step, min(last + steps * 2 // 3 * step, self.past.end))
 
     def _member(self, episodes: Sequence[Episode], rank: int, case: Case, span: range) -> shapes.Member:
+        give_way()
         worst, watch = episodes[0], self.past.watches.get(episodes[0].watch)
         return shapes.Member(
             str(SeriesId.of(worst)),

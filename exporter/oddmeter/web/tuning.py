@@ -1,35 +1,48 @@
 """Which past incidents would still page under other settings. Gravity and the bar are the pager's own.
 
-The recorded episodes are filtered, and not scored again, so a change is an estimate. With no change, the
-answer is what did happen.
+The series are not scored again, so a change is an estimate. With no change, the answer is what did happen.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from oddmeter.config.dump import dump_keys
+import numpy as np
+from msgspec.structs import replace
+
+from oddmeter.config.dump import dump, dump_keys
+from oddmeter.config.load import build
+from oddmeter.config.schema import Alerting, Watch
+from oddmeter.errors import OddmeterError
 from oddmeter.incidents.bar import HIGHEST, Precedent, learn_bar, regroup, remembered
-from oddmeter.incidents.gravity import Scales, is_symptom
-from oddmeter.incidents.records import Episode, EpisodeId
+from oddmeter.incidents.gravity import MEMORY, Scales, is_symptom
+from oddmeter.incidents.notice import Writer
+from oddmeter.incidents.pager import PAGES_A_REVIEW
+from oddmeter.incidents.records import Episode, EpisodeId, Incident
+from oddmeter.incidents.timing import Timing
 from oddmeter.web import shapes
-from oddmeter.web.casebook import Casebook
+from oddmeter.web.casebook import Case, Casebook
+from oddmeter.web.firing import Firing, near_misses, reach_of
+from oddmeter.web.precedence import give_way, giving_way
 from oddmeter.web.record import BadRequest, NotFound, SeriesId
-from oddmeter.web.settings import settings_for
+from oddmeter.web.settings import Knobs
 from oddmeter.wording import counted, format_number, rough_duration
+from oddmeter_models.base.block import Floats
 from oddmeter_models.base.clock import DAY, WEEK
 
 RATES = (1, 3, 5, 10, 20, 50)  # pages a week
 LISTED = 50  # incidents of each kind
-NOISIEST = 10
+NOISIEST = 10  # series; and incidents that are not on record
+MOST_PAGES = 800  # that bring a review of the bar forward, as each review is a pass over all incidents
 
-Dropped = frozenset[int]  # positions among all the episodes that have fired
+Dropped = frozenset[int]  # positions among a trial's episodes
 
 
 class Choice(NamedTuple):
-    """Settings that drop the same episodes are the same choice."""
+    """Settings under which the same episodes fire are the same choice."""
 
+    trial: "Trial"
     rate: float
     dropped: Dropped
 
@@ -49,6 +62,7 @@ class _Scales(Scales):
 
 class _Weighing(NamedTuple):
     precedents: list[Precedent]  # the gravest first
+    times: Floats  # at which they began
     cases: list[Precedent | None]
     episodes: Counter[SeriesId]
 
@@ -72,95 +86,140 @@ class Rehearsed:
 
 class Tuner:
     def __init__(self, book: Casebook, rehearsed: Rehearsed) -> None:
+        self._book, self._rehearsed = book, rehearsed
+        self._knobs, self._trial = cache(self._find_knobs), lru_cache(4)(self._try)
+
+    def menu(self, name: str | None = None, chosen: Mapping[str, str] = {}) -> shapes.TuningMenu:
+        """With the options of one watch, or else of the noisiest. Those that are `chosen` are among them."""
+        past, episodes = self._book.past, defaultdict(list)
+        for each in self._book.fired.values():
+            if self._book.can_page(each):
+                episodes[each.watch].append(each)
+        names = sorted(past.watches, key=lambda each: -len(episodes[each]))
+        knobs, present = self._knobs(name or names[0]), past.alerting.pages_per_week
+        texts = {rate: f"{rate:g}" for rate in RATES} | {present: ""}
+        options = list(texts.items())
+        options += [(self.rate(chosen), text)] if (text := chosen.get("pages_per_week")) else []
+        rates = [
+            shapes.Option(
+                text, f"{rate:g}", {"alerting": dump({"alerting": {"pages_per_week": _whole(rate)}})}
+            )
+            for rate, text in sorted(set(options))
+        ]
+        return shapes.TuningMenu(
+            past.preamble,
+            {each: len(episodes[each]) for each in names},
+            knobs.watch.name,
+            dump_keys(knobs.watch),
+            {"pages_per_week": rates, **knobs.options(episodes[knobs.watch.name], chosen)},
+            knobs.limits,
+        )
+
+    def choice(self, name: str, chosen: Mapping[str, str]) -> Choice:
+        """`chosen` has values as a config writes them, by the name of their parameter."""
+        knobs = self._knobs(name)
+        watch, tuned = knobs.watch, knobs.tuned(chosen)
+        is_sooner = tuned.alert != watch.alert and Timing.of(tuned).points < Timing.of(watch).points
+        trial = self._trial(name, is_sooner or tuned.sensitivity > watch.sensitivity)
+        return Choice(trial, self.rate(chosen), trial.dropped_by(tuned))
+
+    def outcome(self, choice: Choice) -> shapes.Outcome:
+        return choice.trial.outcome(choice.rate, choice.dropped)
+
+    def rate(self, chosen: Mapping[str, str]) -> float:
+        text = chosen.get("pages_per_week")
+        try:
+            return (build(Alerting, pages_per_week=text) if text else self._book.past.alerting).pages_per_week
+        except OddmeterError as error:
+            raise BadRequest(str(error)) from None
+
+    def _find_knobs(self, name: str) -> Knobs:
+        past = self._book.past
+        if name not in past.watches:
+            raise NotFound(f"there is no watch {name}")
+        return Knobs(past.watches[name], reach_of(past.scored.get(name)), name in past.scored)
+
+    def _try(self, name: str, is_looser: bool) -> "Trial":
+        book, watch, missed = self._book, self._book.past.watches[name], []
+        if is_looser and watch.alert.enabled:
+            own = (each for each in book.episodes.values() if each.watch == name)
+            missed = near_misses(watch, own, book.past.scored.get(name))
+        return Trial(book, self._rehearsed, watch, missed)
+
+
+class Trial:
+    """The past, with the episodes of one watch in question: those that fired, and some that were `missed`."""
+
+    def __init__(self, book: Casebook, rehearsed: Rehearsed, watch: Watch, missed: Sequence[Episode]) -> None:
         past = book.past
-        memory, self._since = remembered(past.ledger, past.end)
-        self._book, self._scales, self._cases = book, _Scales(book, memory), list(book.cases.values())
-        fired = {each.id: each for each in (*memory, *book.episodes.values()) if each.fired is not None}
-        self._episodes = list(fired.values())
+        memory, self._since = remembered(past.ledger, past.start)
+        self._book, self._scales = book, _Scales(book, memory)
+        fired = {each.id: each for each in memory} | book.fired
+        self._episodes = [*fired.values(), *missed]
         places = {identity: place for place, identity in enumerate(fired)}
-        self._recorded = {
-            places[identity]: SeriesId.of(each)
-            for identity, each in fired.items()
-            if identity in book.episodes and book.can_page(each)
+        places |= {each.id: place for place, each in enumerate(missed, len(fired))}
+        own = {at: each for at, each in enumerate(fired.values()) if each.watch == watch.name}
+        own = {at: each for at, each in own.items() if not each.is_limit}
+        self._firing = Firing(watch, list(own.values()), missed, past.scored.get(watch.name))
+        self._own = np.array([*own, *range(len(fired), len(self._episodes))], int)
+        recorded = [places[name] for name, each in giving_way(book.fired.items()) if book.can_page(each)]
+        self._series = {
+            at: SeriesId.of(self._episodes[at]) for at in (*recorded, *range(len(fired), len(self._episodes)))
         }
-        self._labels = {series: self._episodes[place].labels for place, series in self._recorded.items()}
+        self._labels = {series: self._episodes[at].labels for at, series in self._series.items()}
+        is_wanted = [is_symptom(each, book.alerts.get(each.watch)) for each in giving_way(self._episodes)]
 
         def symptoms(members: Iterable[EpisodeId], is_alone: bool = False) -> frozenset[int]:
             return frozenset(
-                places[each]
-                for each in members
-                if each in fired and (is_alone or is_symptom(fired[each], book.alerts.get(each.watch)))
+                at for each in members if (at := places.get(each, -1)) >= 0 and (is_alone or is_wanted[at])
             )
 
-        self._members = [symptoms(case.incident.members, case.is_alone) for case in self._cases]
-        for_the_bar = symptoms(each.id for each in memory if each.first >= self._since and not each.is_limit)
+        self._cases = sorted(_with_missed(book, watch, missed), key=lambda case: case.incident.opened or 0)
+        self._members = [symptoms(case.incident.members, case.is_alone) for case in giving_way(self._cases)]
+        for_the_bar = symptoms(each.id for each in giving_way((*memory, *missed)) if not each.is_limit)
         groups = (each & for_the_bar for each in (*self._members, *map(symptoms, rehearsed.groups(book))))
         self._groups = list(dict.fromkeys(filter(None, groups)))
         self._is_unbarred = [
             case.is_alone or any(each.is_limit for each in case.incident.members) for case in self._cases
         ]
         self._gravest = lru_cache(4 * (len(self._groups) + len(self._cases)))(self._find_gravest)
-        self._weighed = lru_cache(4)(self._weigh)
-        self._drops = cache(self._find_drops)
-        self._before = self._margins(Choice(past.alerting.pages_per_week, Dropped()))[1]
+        self._weighed, self._sighting = lru_cache(4)(self._weigh), cache(self._sight)
+        self._as_it_was = self._weighed(present := self.dropped_by(watch))
+        self._before = self._margins(past.alerting.pages_per_week, present)
 
-    def menu(self) -> shapes.TuningMenu:
-        past, counts = self._book.past, Counter(each.watch for each in self._recorded.values())
-        present = past.alerting.pages_per_week
-        rates = [
-            shapes.Option(f"{rate:g}" * (rate != present), f"{rate:g}", {"alerting": _alerting(rate)})
-            for rate in sorted({*RATES, present})
-        ]
-        watches = [
-            shapes.TunableWatch(
-                name,
-                counts[name],
-                dump_keys(watch),
-                {knob: [option for option, _ in each.values()] for knob, each in self._drops(name).items()},
-            )
-            for name, watch in past.watches.items()
-        ]
-        watches.sort(key=lambda each: -each.episodes)
-        return shapes.TuningMenu(past.preamble, rates, watches)
+    def dropped_by(self, tuned: Watch) -> Dropped:
+        return Dropped(self._own[~self._firing.under(tuned)].tolist() if len(self._own) else ())
 
-    def choice(self, watch: str, chosen: Mapping[str, str]) -> Choice:
-        """`chosen` has values from the menu, by the name of their parameter."""
-        if watch not in self._book.past.watches:
-            raise NotFound(f"there is no watch {watch}")
-        present = self._book.past.alerting.pages_per_week
-        rates = {"": present} | {f"{rate:g}": rate for rate in (*RATES, present)}
-        offered: dict[str, Collection[str]] = {"pages_per_week": rates, **self._drops(watch)}
-        for knob, values in offered.items():
-            if chosen.get(knob, "") not in values:
-                raise BadRequest(f"{knob} must be left out, or be one of: {', '.join(filter(None, values))}")
-        dropped = (values[chosen.get(knob, "")][1] for knob, values in self._drops(watch).items())
-        return Choice(rates[chosen.get("pages_per_week", "")], Dropped().union(*dropped))
-
-    def outcome(self, choice: Choice) -> shapes.Outcome:
-        weighing, (bar, margins) = self._weighed(choice.dropped), self._margins(choice)
+    def outcome(self, rate: float, dropped: Dropped) -> shapes.Outcome:
+        weighing, margins = self._weighed(dropped), self._margins(rate, dropped)
         tallies: dict[tuple[bool, bool], list[int]] = defaultdict(list)
-        pages, unbarred = Counter[SeriesId | None](), Counter[str]()
-        for at, (case, gravest) in enumerate(zip(self._cases, weighing.cases, strict=True)):
-            # The bar has moved over time, so a verdict changes only if the choice works that way.
-            before, after = self._before[at], margins[at]
-            if self._members[at] and not gravest:
+        pages, unbarred, unrecorded = Counter[SeriesId | None](), Counter[str](), []
+        for at, (case, gravest) in giving_way(enumerate(zip(self._cases, weighing.cases, strict=True))):
+            # What was not foreseen as it happened changes only if the choice works that way.
+            before, after, is_new = self._before[at], margins[at], not case.incident.id
+            if (self._members[at] or is_new) and not gravest:
                 would = False
             elif self._is_unbarred[at] or not gravest:
-                would = bool(case.pages)
+                would = bool(case.pages or (is_new and gravest and gravest.gravity))
             else:
                 would = after > 0 or after >= before if case.pages else after > max(before, 0)
-            tallies[bool(case.pages), would].append(at)
+            if not is_new:
+                tallies[bool(case.pages), would].append(at)
+            elif would and gravest:
+                unrecorded.append(gravest)
             if would:
                 pages[SeriesId.of(gravest.worst) if gravest else None] += case.pages or 1
                 if gravest and self._is_unbarred[at]:
-                    unbarred[gravest.worst.watch] += case.pages
+                    unbarred[gravest.worst.watch] += case.pages or 1
         noisy = [each for each, _ in (*pages.most_common(NOISIEST), *weighing.episodes.most_common(NOISIEST))]
         noise = [
             shapes.Noise(str(each), each.watch, self._labels[each], pages[each], weighing.episodes[each])
             for each in dict.fromkeys(noisy)
             if each
         ]
-        is_reached, verdict = self._verdict(pages.total(), unbarred, choice.rate, bar)
+        unrecorded.sort(key=lambda each: -each.gravity)
+        bar = self._bar(weighing, self._book.past.end, rate)
+        is_reached, verdict = self._verdict(pages.total(), unbarred, rate, bar)
         return shapes.Outcome(
             pages=pages.total(),
             pages_before=sum(case.pages for case in self._cases),
@@ -170,20 +229,16 @@ class Tuner:
             kept=self._tally(tallies[True, True]),
             lost=self._tally(tallies[True, False]),
             gained=self._tally(tallies[False, True]),
+            new=shapes.Sightings(
+                len(unrecorded), [self._sighting(each.worst.id) for each in unrecorded[:NOISIEST]]
+            ),
             noise=sorted(noise, key=lambda each: (-each.pages, -each.episodes))[:NOISIEST],
         )
 
-    def _find_drops(self, watch: str) -> dict[str, dict[str, tuple[shapes.Option, Dropped]]]:
-        own = {
-            at: each for at, each in enumerate(self._episodes) if each.watch == watch and not each.is_limit
-        }
-        return {
-            knob: {
-                option.value: (option, Dropped(at for at, each in own.items() if drops(each)))
-                for option, drops in settings
-            }
-            for knob, settings in settings_for(self._book.past.watches[watch], list(own.values())).items()
-        }
+    def _sight(self, name: EpisodeId) -> shapes.Sighting:
+        episode = next(each for each in reversed(self._episodes) if each.id == name)
+        summary = Writer([self._book.past.watches[name.watch]]).finding(episode, short=True)
+        return shapes.Sighting(str(SeriesId.of(episode)), summary, episode.onset, episode.last + episode.step)
 
     def _find_gravest(self, members: frozenset[int]) -> Precedent | None:
         episodes = [self._episodes[at] for at in sorted(members)]
@@ -192,23 +247,40 @@ class Tuner:
         return Precedent(self._scales.gravity(episodes), max(episodes, key=self._scales.weigh))
 
     def _weigh(self, dropped: Dropped) -> _Weighing:
-        groups = (self._gravest(each - dropped) for each in self._groups)
+        groups = (self._gravest(each - dropped) for each in giving_way(self._groups))
+        precedents = sorted(
+            (each for each in groups if each and each.gravity), key=lambda each: -each.gravity
+        )
         return _Weighing(
-            sorted((each for each in groups if each and each.gravity), key=lambda each: -each.gravity),
-            [self._gravest(each - dropped) for each in self._members],
-            Counter(series for place, series in self._recorded.items() if place not in dropped),
+            precedents,
+            np.array([each.worst.first for each in precedents]),
+            [self._gravest(each - dropped) for each in giving_way(self._members)],
+            Counter(series for place, series in self._series.items() if place not in dropped),
         )
 
-    def _margins(self, choice: Choice) -> tuple[float, list[float]]:
-        """The bar, and by how much each case's recorded gravity is over it, less what the choice drops."""
-        weighing = self._weighed(choice.dropped)
-        bar = learn_bar(weighing.precedents, self._since, self._book.past.end, choice.rate).gravity
-        shares = (
-            left.gravity / whole.gravity if left and whole and whole.gravity else 0
-            for left, whole in zip(weighing.cases, self._weighed(Dropped()).cases, strict=True)
-        )
-        pairs = zip(self._cases, shares, strict=True)
-        return bar, [case.incident.gravity * share - bar for case, share in pairs]
+    def _bar(self, weighing: _Weighing, time: int, rate: float) -> float:
+        give_way()
+        since = max(self._since, time - MEMORY)
+        known = np.flatnonzero((since <= weighing.times) & (weighing.times < time)).tolist()
+        return learn_bar([weighing.precedents[at] for at in known], since, time, rate).gravity
+
+    def _margins(self, rate: float, dropped: Dropped) -> list[float]:
+        """By how much each case is over the bar of its day, which is learnt as often as the pager does."""
+        past, weighing, margins = self._book.past, self._weighed(dropped), []
+        bar, review_at, pages = 0.0, past.start, 0
+        for case, left, whole in zip(self._cases, weighing.cases, self._as_it_was.cases, strict=True):
+            time = left.worst.first if left else 0
+            if time >= review_at:
+                bar, review_at = self._bar(weighing, time, rate), time + DAY
+            gravity = left.gravity if left else 0
+            if whole and whole.gravity:
+                gravity *= case.incident.gravity / whole.gravity
+            margins.append(gravity - bar)
+            if gravity > bar and not case.is_alone and (pages := pages + 1) < MOST_PAGES:
+                review_at -= DAY // PAGES_A_REVIEW
+                if review_at <= time:
+                    bar, review_at = self._bar(weighing, time + 1, rate), time + DAY
+        return margins
 
     def _tally(self, cases: Sequence[int]) -> shapes.Tally:
         incidents = sorted((self._cases[at].incident for at in cases), key=lambda each: -each.gravity)
@@ -241,5 +313,32 @@ class Tuner:
         )
 
 
-def _alerting(rate: float) -> str:
-    return f"alerting:\n  pages_per_week: {rate:g}\n"
+def _with_missed(book: Casebook, watch: Watch, missed: Sequence[Episode]) -> list[Case]:
+    """Each missed episode joins a case, or else makes a new one, which has no id."""
+    cases, added = dict(book.cases), []
+    if is_alone := watch.alert.per == "series":
+        groups: list[Sequence[Episode]] = [[each] for each in missed]
+    else:
+        # Which incidents a recorded blip was part of is known.
+        others = book.fired.values() if missed and watch.name in book.past.scored else ()
+        groups = regroup([*others, *missed], book.alerts, book.past.calls)
+    for group in groups:
+        new = [each for each in group if each.id not in book.fired]
+        members = [each.id for each in new]
+        if case := next(
+            (
+                book.case_of[each.id]
+                for each in group
+                if each.id in book.case_of and not book.case_of[each.id].is_alone
+            ),
+            None,
+        ):
+            known = cases[case.incident.id].incident
+            cases[known.id] = case._replace(incident=replace(known, members=[*known.members, *members]))
+        elif new:
+            added.append(Case(Incident(id="", members=members, opened=new[0].first), 0, is_alone))
+    return [*cases.values(), *added]
+
+
+def _whole(rate: float) -> float:
+    return int(rate) if rate == int(rate) else rate

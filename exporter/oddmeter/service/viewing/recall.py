@@ -25,6 +25,7 @@ from oddmeter.storage import files
 from oddmeter.storage.directory import Folder
 from oddmeter.training.chunk import Chunk
 from oddmeter.web.links import query_for
+from oddmeter.web.precedence import give_way
 from oddmeter.web.record import points_of, unit_in
 from oddmeter.web.shapes import Feature, Points
 from oddmeter_models.base.block import Block, Floats, Keys, locate
@@ -47,12 +48,14 @@ def recall(
     is_bare: bool,
 ) -> Points:
     """Of the first of `series`. The others are its siblings, which it is judged against."""
-    watch = unit.watch.model_copy(update={"limit": None})
+    # A block ends wherever a series might be forgotten, and many small ones are slow.
+    watch = unit.watch.model_copy(update={"limit": None, "forget_after": MOST_STEPS * unit.watch.step})
     steps = min(MOST_STEPS, MOST_NUMBERS // (len(series) * watch.columns))
     end = span.stop // watch.step * watch.step
     start = min(max(span.start // watch.step * watch.step, end - steps * watch.step), end - watch.step)
     pipeline = Pipeline(watch, start)
     frame, problem = _read(unit, folder, client, series, range(pipeline.cursor, end, watch.step))
+    give_way()
     if is_bare:
         return _bare(watch, frame.block.between(start, end), series[0], features)
     note = _REPLAYED if _adopt(pipeline, unit, folder, frame) else _YOUNG
@@ -76,6 +79,7 @@ def _read(
 
     is_lacking, problem = np.ones(len(times) + 1, bool), None
     for chunk in _chunks(unit, folder, times):
+        give_way()
         with suppress(files.StorageError, OSError):  # a fit has just deleted it
             for row in chunk.find(keys)[1]:
                 place(chunk.read(np.array([row])))
@@ -155,10 +159,13 @@ def _rows(keys: Keys, among: Keys) -> list[int]:
 def _replay(pipeline: Pipeline, frame: Frame, features: Sequence[str]) -> Points:
     watch, source, key, start = pipeline.watch, Recording(frame), frame.block.keys[0], pipeline.published
     points = _bare(watch, frame.block.between(start, frame.block.end), frame.labels[0], features)
+    first = int(np.isnan(frame.block.values).all(axis=(0, 1)).argmin())
+    pipeline.cursor = max(pipeline.cursor, frame.block.start + first * watch.step)  # or it would scout for it
     # The model knows the level at the end of its history, and the series may have been at another.
     list(pipeline.advance(source, start))
     pipeline.accept(lambda _: True)
     for scored in pipeline.advance(source, frame.block.end):
+        give_way()
         if key in scored.keys:
             part = points_of(watch, scored, int(key), features)
             columns = slice((scored.start - start) // watch.step, (scored.end - start) // watch.step)

@@ -1,30 +1,16 @@
-// Draws one chart with Plotly. Only what is in view is handed over: every point once they fit, and until
+// Draws one chart with uPlot. Only what is in view is handed over: every point once they fit, and until
 // then the lowest and highest of each column of pixels, at their own times.
 //
 // A chart is {unit, lines, band, score, spans, rule, isScore}. A line is {name, start, step, values, colour};
 // `band` has `lower` and `upper`, and `score` is an array, on the times of the first line.
 import { valueTicks } from "oddmeter/numbers.js";
-import { plotlyAddress } from "oddmeter/source.js";
+import uPlot from "oddmeter/uplot.js";
 
 const PIXELS_FOR_A_DOT = 8;
 const PIXELS_FOR_A_TICK = 32;
+const LONGEST_TICK = 9; // characters that fit beside a plot
 
-let loading;
-
-export function loadPlotly() {
-  loading ??= plotlyAddress()
-    .then(
-      (src) =>
-        new Promise((onload, onerror) =>
-          document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror })),
-        ),
-    )
-    .catch(() => {
-      loading = null;
-      throw new Error("the plotting library did not load");
-    });
-  return loading;
-}
+const plots = new Set();
 
 /** Runs of indices in view, one for each column of pixels, with one point more at either end. */
 function columns({ start, step, values }, [from, to], width) {
@@ -69,22 +55,22 @@ function bandEdges({ band, lines: [line] }, range, width) {
   }));
 }
 
-/** Each stretch without a gap is one polygon. A side that `direction` ignores is open. */
-function bandOutline(edges, [low, high]) {
-  const x = [],
-    y = [];
-  let run = [];
-  for (const edge of [...edges, { lower: null, upper: null }]) {
-    if (edge.lower !== null || edge.upper !== null) {
-      run.push(edge);
-    } else if (run.length) {
-      const back = run.toReversed();
-      x.push(...run.map((each) => each.x), ...back.map((each) => each.x), null);
-      y.push(...run.map((each) => each.upper ?? high), ...back.map((each) => each.lower ?? low), null);
-      run = [];
-    }
-  }
-  return { x, y };
+/** Its upper and its lower edge. A side that `direction` ignores is open. */
+function bandSides(edges, [low, high]) {
+  const side = (name, open) => ({
+    x: edges.map((each) => each.x),
+    y: edges.map((each) => (each.lower === null && each.upper === null ? null : (each[name] ?? open))),
+    options: { label: name, stroke: "transparent" },
+  });
+  return [side("upper", high), side("lower", low)];
+}
+
+function dots(label, { x, y }, places, fill, size) {
+  return {
+    x: places.map((at) => x[at]),
+    y: places.map((at) => y[at]),
+    options: { label, paths: () => null, points: { show: true, size, width: 0, fill } },
+  };
 }
 
 function valueAxis(chart, drawn, edges, height) {
@@ -119,123 +105,95 @@ export function drawChart(element, chart, { range, ticks, changes }) {
   const edges = chart.band ? bandEdges(chart, range, width) : [];
   const axis = chart.isScore ? scoreAxis(drawn) : valueAxis(chart, drawn, edges, element.clientHeight);
   const [main] = chart.lines;
-  const dots = (name, x, y, color, size) => ({ name, x, y, mode: "markers", marker: { color, size } });
 
-  const traces = drawn
-    .flatMap(({ x, y }, at) => {
-      const line = chart.lines[at],
-        color = colour(line.colour);
-      const hasRoom = !at && (range[1] - range[0]) / line.step < width / PIXELS_FOR_A_DOT;
-      const lone = y.flatMap((number, place) =>
-        number !== null && (hasRoom || (y[place - 1] == null && y[place + 1] == null)) ? place : [],
-      );
-      return [
-        ...(lone.length
-          ? [
-              dots(
-                "points",
-                lone.map((place) => x[place]),
-                lone.map((place) => y[place]),
-                color,
-                3.5,
-              ),
-            ]
-          : []),
-        { name: line.name, x, y, mode: "lines", line: { color, width: at ? 1.1 : 1.4 } },
-      ];
-    })
-    .reverse();
-  if (chart.band) {
-    traces.unshift({
-      name: "normal range",
-      ...bandOutline(edges, axis.range),
-      mode: "none",
-      fill: "toself",
-      fillcolor: colour("band"),
-    });
-  }
+  const lines = drawn.flatMap(({ x, y }, at) => {
+    const line = chart.lines[at],
+      stroke = colour(line.colour);
+    const hasRoom = !at && (range[1] - range[0]) / line.step < width / PIXELS_FOR_A_DOT;
+    const lone = y.flatMap((number, place) =>
+      number !== null && (hasRoom || (y[place - 1] == null && y[place + 1] == null)) ? place : [],
+    );
+    return [
+      dots("points", { x, y }, lone, stroke, 4),
+      { x, y, options: { label: line.name, stroke, width: at ? 1.1 : 1.4 } },
+    ];
+  });
+  const traces = [...(chart.band ? bandSides(edges, axis.range) : []), ...lines.reverse()];
   if (chart.score) {
     const odd = columns(main, range, width)
       .map((column) => extreme(chart.score, column))
       .filter((at) => chart.score[at] > 1);
-    traces.push(
-      dots(
-        "anomalous",
-        odd.map((at) => main.start + at * main.step),
-        odd.map((at) => main.values[at]),
-        colour("odd"),
-        4.5,
-      ),
-    );
+    const points = { x: odd.map((at) => main.start + at * main.step), y: odd.map((at) => main.values[at]) };
+    traces.push(dots("anomalous", points, [...odd.keys()], colour("odd"), 5));
   }
 
-  const across = { yref: "paper", y0: 0, y1: 1, layer: "below" };
-  const least = (range[1] - range[0]) / width; // so that a span is never thinner than two pixels
-  const shapes = [
-    ...(chart.spans ?? [])
-      .filter(({ from, to }) => to >= range[0] && from <= range[1])
-      .map(({ from, to, kind }) => ({
-        ...across,
-        type: "rect",
-        x0: from - least,
-        x1: to + least,
-        fillcolor: colour(kind),
-        line: { width: 0 },
-      })),
-    ...changes.map(({ time }) => ({
-      ...across,
-      type: "line",
-      layer: "above",
-      opacity: 0.8,
-      x0: time,
-      x1: time,
-      line: { color: colour("change"), width: 1.5, dash: "dot" },
-    })),
-  ];
-  if (chart.rule != null) {
-    const y = scaled(chart.rule);
-    shapes.push({
-      type: "line",
-      xref: "paper",
-      x0: 0,
-      x1: 1,
-      y0: y,
-      y1: y,
-      line: { color: colour("odd"), width: 1, dash: "dot" },
-    });
+  const font = (ratio) => `${11 * ratio}px ${style.fontFamily}`;
+  const isBeside = gutter > 0 && axis.ticks.every(([, text]) => text.length <= LONGEST_TICK);
+
+  function drawSpans(plot) {
+    const { ctx, bbox } = plot;
+    for (const { from, to, kind } of chart.spans ?? []) {
+      const left = Math.max(plot.valToPos(from, "x", true) - devicePixelRatio, bbox.left);
+      const right = Math.min(plot.valToPos(to, "x", true) + devicePixelRatio, bbox.left + bbox.width);
+      ctx.fillStyle = colour(kind);
+      if (left < right) ctx.fillRect(left, bbox.top, right - left, bbox.height);
+    }
   }
-  const grid = { type: "linear", gridcolor: colour("grid"), zeroline: false };
-  return Plotly.react(
-    element,
-    traces,
+
+  function drawMarks(plot) {
+    const { ctx, bbox } = plot,
+      ratio = devicePixelRatio;
+    const rule = (name, path) => {
+      ctx.strokeStyle = colour(name);
+      ctx.stroke(new Path2D(path));
+    };
+    ctx.lineWidth = 1.3 * ratio;
+    ctx.setLineDash([3 * ratio, 3 * ratio]);
+    for (const { time } of changes)
+      rule("change", `M${plot.valToPos(time, "x", true)} ${bbox.top}v${bbox.height}`);
+    if (chart.rule != null)
+      rule("odd", `M${bbox.left} ${plot.valToPos(scaled(chart.rule), "y", true)}h${bbox.width}`);
+    ctx.setLineDash([]);
+    Object.assign(ctx, { font: font(ratio), textAlign: "left", textBaseline: "middle", lineJoin: "round" });
+    Object.assign(ctx, { fillStyle: colour("soft"), strokeStyle: colour("card"), lineWidth: 4 * ratio });
+    for (const [value, text] of isBeside ? [] : axis.ticks) {
+      const place = [bbox.left + 2 * ratio, plot.valToPos(value, "y", true)];
+      ctx.strokeText(text, ...place);
+      ctx.fillText(text, ...place);
+    }
+  }
+
+  const gridOf = (ticks, size, hasText) => ({
+    size,
+    splits: () => ticks.map(([value]) => value),
+    values: () => ticks.map(([, text]) => (hasText ? text : null)),
+    space: 1,
+    font: font(1),
+    stroke: colour("soft"),
+    grid: { stroke: colour("grid"), width: 1 },
+    ticks: { show: false },
+  });
+  for (const plot of plots) {
+    if (plot !== element.plot && plot.root.isConnected) continue;
+    plot.destroy();
+    plots.delete(plot);
+  }
+  element.plot = new uPlot(
     {
       width: element.clientWidth,
       height: element.clientHeight,
-      margin: { l: gutter, r: 0, t: 6, b: 6 },
-      font: { family: style.fontFamily, size: 11, color: colour("soft") },
-      paper_bgcolor: "transparent",
-      plot_bgcolor: "transparent",
-      showlegend: false,
-      xaxis: { ...grid, range, tickvals: ticks.map(([time]) => time), showticklabels: false },
-      yaxis: {
-        ...grid,
-        range: axis.range,
-        tickvals: axis.ticks.map(([value]) => value),
-        ticktext: axis.ticks.map(([, text]) => text),
-        ...(gutter && axis.ticks.every(([, text]) => text.length <= 9)
-          ? { ticklabelstandoff: 6, ticklabeloverflow: "allow" }
-          : {
-              ticklabelposition: "inside top",
-              tickfont: {
-                color: colour("soft"),
-                shadow: Array(4)
-                  .fill(`0 0 3px ${colour("card")}`)
-                  .join(),
-              },
-            }),
-      },
-      shapes,
+      padding: [6, 0, 6, 0],
+      pxAlign: 0,
+      legend: { show: false },
+      cursor: { show: false },
+      scales: { x: { time: false, range: () => range }, y: { range: () => axis.range } },
+      axes: [gridOf(ticks, 0, false), gridOf(axis.ticks, gutter, isBeside)],
+      series: [{}, ...traces.map(({ options }) => ({ points: { show: false }, ...options }))],
+      bands: chart.band ? [{ series: [1, 2], fill: colour("band") }] : [],
+      hooks: { drawClear: [drawSpans], draw: [drawMarks] },
     },
-    { staticPlot: true },
+    uPlot.join(traces.map(({ x, y }) => [x, y])),
+    element,
   );
+  plots.add(element.plot);
 }

@@ -34,7 +34,7 @@ export async function ask(segments, params) {
   const path = segments.join("/"),
     limit = Number(params.get("limit"));
   if (segments[2] === "points") return unpack(await (await read(path)).arrayBuffer());
-  const whole = await json(path);
+  const whole = await json(params.has("watch") ? `${path}?watch=${params.get("watch")}` : path);
   if (path === "series") {
     const series = whole.series.filter(matcher(params.get("q") ?? ""));
     return { ...whole, matching: series.length, series: series.slice(0, limit) };
@@ -56,5 +56,3 @@ export async function ask(segments, params) {
   }
   return whole;
 }
-
-export const plotlyAddress = async () => URL.createObjectURL(await (await read("plotly.min.js")).blob());

@@ -1,5 +1,5 @@
 // A stack of charts on one time axis, with one zoom and one cursor.
-import { drawChart, loadPlotly } from "oddmeter/chart.js";
+import { drawChart } from "oddmeter/chart.js";
 import { arrange, fill, h } from "oddmeter/dom.js";
 import { isolated } from "oddmeter/labels.js";
 import { quantity, scoreText } from "oddmeter/numbers.js";
@@ -26,8 +26,7 @@ class Panel {
     this.frame.style.height = `${height}px`;
     const turn = (this.turn = {});
     try {
-      const [chart] = await Promise.all([load(), loadPlotly()]);
-      await new Promise((resolve) => setTimeout(resolve)); // each is painted as soon as it is drawn
+      const chart = await load();
       if (turn !== this.turn || !this.canvas.clientWidth) return;
       const signature = JSON.stringify([
         chart.stamp,
@@ -35,7 +34,7 @@ class Panel {
         this.canvas.clientWidth,
         getComputedStyle(this.canvas).color,
       ]);
-      if (signature !== this.signature) await drawChart(this.canvas, chart, view);
+      if (signature !== this.signature || !this.canvas.firstChild) drawChart(this.canvas, chart, view);
       [this.chart, this.signature] = [chart, signature];
       this.message.textContent = chart.lines[0].values.some((value) => value !== null)
         ? ""

@@ -42,12 +42,13 @@ export class SeriesListView {
       limit = Number(params.limit) || LISTED,
       isLive = overview.heading.kind === "live";
     if (!this.typing) this.#input.value = q;
+    const hasWatches = overview.heading.kind !== "explain";
     lead("Series", null, () => [
       h("h1", null, "Series"),
       h(
         "p",
         null,
-        `Whether they alarmed or not, the highest ${isLive ? "present " : ""}score first. Above 1 is anomalous.`,
+        `${hasWatches ? "Whether they alarmed or not" : "Those that changed"}, the highest ${isLive ? "present " : ""}score first. Above 1 is anomalous.`,
       ),
     ]);
     const found = await get(["series"], { q, limit }),
@@ -55,7 +56,6 @@ export class SeriesListView {
     this.#count.textContent = q
       ? `${plain(found.matching)} of ${counted(found.total, "series")} match.`
       : `${counted(found.total, "series")}.`;
-    const hasWatches = overview.heading.kind !== "explain";
     fill(this.#results, found, () => [
       found.notes.length > 0 &&
         h(

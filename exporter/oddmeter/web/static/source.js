@@ -1,6 +1,4 @@
 // Asks the exporter. In a report, offline.js takes this module's place.
-import { h } from "oddmeter/dom.js";
-import { currentRoute } from "oddmeter/route.js";
 
 const PATIENCE = 20_000; // milliseconds
 const PATIENCE_FOR_POINTS = 90_000; // which may wait for Prometheus
@@ -19,9 +17,3 @@ export async function ask(path, params) {
     status: body?.error && response.status, // a proxy's 404 means that oddmeter is gone
   });
 }
-
-const PLOTLY = import.meta.resolve("oddmeter/plotly.min.js");
-export const plotlyAddress = async () => PLOTLY;
-
-// An alert's link leads to plots. The library is fetched now but run later, so that it delays no text.
-if (currentRoute().id) document.head.append(h("link", { rel: "preload", as: "script", href: PLOTLY }));

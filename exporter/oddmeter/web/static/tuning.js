@@ -3,44 +3,64 @@ import { fill, h, table } from "oddmeter/dom.js";
 import { incidentLink } from "oddmeter/incidents.js";
 import { seriesLink } from "oddmeter/labels.js";
 import { counted, plain } from "oddmeter/numbers.js";
-import { amend } from "oddmeter/route.js";
-import { zone } from "oddmeter/time.js";
+import { amend, href } from "oddmeter/route.js";
+import { duration, moment, zone } from "oddmeter/time.js";
 
-const KNOBS = { sensitivity: "Sensitivity", wait: "Wait", direction: "Direction", floor: "Floor" };
+const KNOBS = {
+  pages_per_week: { title: "Pages a week, over all watches", example: "7" },
+  sensitivity: { title: "Sensitivity", example: "0.8" },
+  wait: { title: "Wait", example: "15m" },
+  direction: { title: "Direction" },
+  floor: { title: "Floor", example: "5%" },
+};
+const [, ...OF_A_WATCH] = Object.keys(KNOBS);
 const UNFOLDED = 6; // incidents; a longer list of those that still page would bury the rest
-const TALLIES = { lost: "Would no longer page", gained: "Would page too", kept: "Would still page" };
+const TALLIES = {
+  lost: "Would no longer page",
+  gained: "Would page too",
+  new: "Would be new incidents, and page",
+  kept: "Would still page",
+};
 
-const choices = (name, title, options, chosen) =>
-  h(
+/** Only an exporter can work out a value that is typed. */
+function choices(name, menu, chosen, isLive) {
+  const { title, example } = KNOBS[name];
+  const kept = Object.fromEntries(Object.entries(chosen).map(([name, { value }]) => [name, value]));
+  const choose = (value) => amend({ ...kept, watch: menu.watch, [name]: value });
+  const option = ({ value, text }) =>
+    h(
+      "label",
+      null,
+      h("input", {
+        type: "radio",
+        name,
+        value,
+        checked: value === chosen[name].value,
+        "data-key": name + value,
+        onchange: () => choose(value),
+      }),
+      h("span", null, text, !value && h("small", null, " now")),
+    );
+  const other = h("input.other", {
+    "aria-label": `${title}: another value`,
+    placeholder: `or ${example}`,
+    "data-key": `other ${name}`,
+    onchange: ({ target }) => choose(target.value.trim()),
+  });
+  return h(
     "fieldset",
     null,
     h("legend", null, title),
-    h(
-      ".switch",
-      null,
-      options.map(({ value, text }) =>
-        h(
-          "label",
-          null,
-          h("input", {
-            type: "radio",
-            name,
-            value,
-            checked: value === chosen.value,
-            "data-key": name + value,
-            onchange: () => amend({ [name]: value }),
-          }),
-          h("span", null, text, !value && h("small", null, " now")),
-        ),
-      ),
-    ),
+    h(".switch", null, menu.options[name].map(option), isLive && example && other),
+    menu.limits[name] && h("p.aside", null, menu.limits[name]),
   );
+}
 
-function controls(menu, watch, chosen) {
-  const cleared = Object.fromEntries(Object.keys(KNOBS).map((name) => [name, null]));
+function controls(menu, chosen, isLive) {
+  const cleared = Object.fromEntries(OF_A_WATCH.map((name) => [name, null]));
   const onchange = (event) => amend({ ...cleared, watch: event.target.value });
   return [
-    choices("pages_per_week", "Pages a week, over all watches", menu.rates, chosen.pages_per_week),
+    choices("pages_per_week", menu, chosen, isLive),
     h(
       "label.field",
       null,
@@ -48,27 +68,35 @@ function controls(menu, watch, chosen) {
       h(
         "select",
         { "data-key": "watch", onchange },
-        menu.watches.map(({ name, episodes }) =>
+        Object.entries(menu.watches).map(([name, episodes]) =>
           h(
             "option",
-            { value: name, selected: name === watch.name },
+            { value: name, selected: name === menu.watch },
             `${name} (${counted(episodes, "lasting episode")})`,
           ),
         ),
       ),
     ),
-    Object.entries(KNOBS).map(([name, title]) => choices(name, title, watch.options[name], chosen[name])),
+    OF_A_WATCH.map((name) => choices(name, menu, chosen, isLive)),
   ];
 }
 
-function yamlOf(menu, watch, chosen) {
-  const { alerting, ...keys } = Object.assign(
-    {},
-    watch.yaml,
-    ...Object.values(chosen).map((option) => option.yaml),
-  );
+function yamlOf(menu, chosen) {
+  const changes = Object.values(chosen).map((option) => option.yaml);
+  const { alerting, ...keys } = Object.assign({}, menu.yaml, ...changes);
   const lines = Object.values(keys).join("").trimEnd().replaceAll("\n", "\n    ");
   return `${menu.preamble}${alerting}watches:\n  - ${lines}\n`;
+}
+
+function sightingLink({ series, summary, onset, ended }) {
+  const margin = Math.max(5 * (ended - onset), 1800);
+  return h(
+    "a.incident",
+    { href: href("series", series, { from: onset - margin, to: ended + margin }) },
+    h("span.chip.open", null, "New"),
+    h("span.when", null, `${moment(onset)} · ${duration(ended - onset)}`),
+    h("span.what", null, summary),
+  );
 }
 
 async function copy({ target }) {
@@ -94,18 +122,22 @@ function tallies(outcome, incidents, now) {
         h(
           "ol",
           null,
-          ids.filter((id) => rows.has(id)).map((id) => h("li", null, incidentLink(rows.get(id), now))),
+          (name === "new"
+            ? ids.map(sightingLink)
+            : ids.filter((id) => rows.has(id)).map((id) => incidentLink(rows.get(id), now))
+          ).map((link) => h("li", null, link)),
         ),
       );
     });
 }
 
 export class TuningView {
-  #controls = h("form.card.controls", { "aria-label": "Settings" });
+  #controls = h("form.card.controls", { "aria-label": "Settings", onsubmit: () => false });
   #verdict = h(".verdict", { role: "status" });
   #noise = h("section.card");
   #yaml = h("section.card");
   #tallies = h(".tallies");
+  values = {};
   element = h(
     ".tuning",
     null,
@@ -122,30 +154,27 @@ export class TuningView {
         null,
         "Choose a setting, and see which past incidents would still page. Nothing is changed until you copy it.",
       ),
-      h(
-        "p",
-        null,
-        h("b", null, "A watch can only be made stricter here. "),
-        "The figures are estimates from the episodes on record, and a looser setting would alarm where there is none. ",
-        "Try one, or confirm a figure, with ",
-        h("code", null, "oddmeter backtest"),
-        ".",
-      ),
     ]);
-    const menu = await get(["tuning"]);
-    const watch = menu.watches.find(({ name }) => name === (params.watch ?? this.watch)) ?? menu.watches[0];
-    this.watch = watch.name;
-    const offered = { pages_per_week: menu.rates, ...watch.options };
+    const asked = Object.fromEntries(Object.keys(KNOBS).map((name) => [name, params[name]]));
+    const tuning = (values) => get(["tuning"], { watch: params.watch ?? this.watch, ...values });
+    // A value that is refused is told of, above the controls with which to mend it.
+    let refusal;
+    const menu = await tuning(asked).catch((error) => {
+      if (error.status !== 400) throw error;
+      refusal = error;
+      return tuning(this.values);
+    });
+    this.watch = menu.watch;
     const chosen = Object.fromEntries(
-      Object.entries(offered).map(([name, options]) => [
+      Object.entries(menu.options).map(([name, options]) => [
         name,
-        options.find(({ value }) => value === params[name]) ?? options.find(({ value }) => !value),
+        options.find(({ value }) => value === (refusal ? this.values : params)[name]) ?? options.find(({ value }) => !value),
       ]),
     );
-    const values = Object.fromEntries(Object.entries(chosen).map(([name, { value }]) => [name, value]));
-    if (!params.watch && Object.keys(KNOBS).some((name) => values[name])) return amend({ watch: watch.name });
-    fill(this.#controls, [menu, watch.name, values], () => controls(menu, watch, chosen));
-    fill(this.#yaml, yamlOf(menu, watch, chosen), (text) => [
+    const values = (this.values = Object.fromEntries(Object.entries(chosen).map(([name, { value }]) => [name, value])));
+    const isChanged = Object.values(values).some(Boolean);
+    fill(this.#controls, [menu, values], () => controls(menu, chosen, overview.heading.kind === "live"));
+    fill(this.#yaml, yamlOf(menu, chosen), (text) => [
       h("h2", null, "The YAML"),
       h(
         "p",
@@ -158,7 +187,7 @@ export class TuningView {
               h("code", null, "oddmeter run --config oddmeter.yaml"),
               ".",
             ]
-          : `Put this in your config, in place of the watch ${watch.name}.`,
+          : `Put this in your config, in place of the watch ${menu.watch}.`,
       ),
       h(
         ".yaml",
@@ -168,9 +197,9 @@ export class TuningView {
       ),
     ]);
 
-    const outcome = await get(["tuning", watch.name], values);
+    const outcome = await get(["tuning", menu.watch], values);
     const { pages, pages_before: before } = outcome,
-      ids = Object.keys(TALLIES).flatMap((name) => outcome[name].incidents);
+      ids = ["lost", "gained", "kept"].flatMap((name) => outcome[name].incidents);
     fill(this.#verdict, [outcome, values], () => [
       h(
         "h2",
@@ -182,10 +211,16 @@ export class TuningView {
         outcome.is_reached ? "p" : "p.notes",
         null,
         outcome.verdict,
-        outcome.bar > 0 &&
-          Object.values(values).some(Boolean) &&
-          ` The bar would be at a gravity of ${plain(outcome.bar, 2)}.`,
+        outcome.bar > 0 && isChanged && ` The bar would be at a gravity of ${plain(outcome.bar, 2)}.`,
       ),
+      isChanged &&
+        h(
+          "p.aside",
+          null,
+          "The series are not scored again for this, so a close call may go the other way. ",
+          h("code", null, "oddmeter backtest"),
+          " confirms it.",
+        ),
     ]);
     fill(
       this.#noise,
@@ -204,5 +239,6 @@ export class TuningView {
       ? await get(["incidents"], { id: ids, limit: ids.length })
       : { incidents: [] };
     fill(this.#tallies, [outcome, incidents, zone], () => tallies(outcome, incidents, overview.end));
+    if (refusal) throw refusal;
   }
 }
