@@ -20,7 +20,7 @@ def detail(site, text):
     ("settings", "length", "options", "outcome"),
     [
         ({}, 30, {}, "It paged, as every lasting fault does"),
-        ({}, 2, {}, "No page: a blip, shorter than the wait of 7m"),
+        ({}, 2, {}, "No page: a blip, which did not outlast the wait of 6m"),
         ({"alert": {"enabled": False}}, 30, {}, "never pages (alert.enabled: false)"),
         ({"alert": {"severity": "info"}}, 30, {}, "No page: its severity is info"),
         ({"alert": {"per": "series"}}, 2, {}, "alerts on each series"),

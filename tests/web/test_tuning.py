@@ -82,7 +82,7 @@ def test_a_rate_is_out_of_reach_where_too_many_series_collapse():
 @pytest.mark.parametrize(
     ("chosen", "why"),
     [
-        ({"sensitivity": "2"}, r"sensitivity 2 cannot be tried here\. .* over 1\.5 with oddmeter backtest"),
+        ({"sensitivity": "2"}, r"sensitivity 2 cannot be tried here\. Over 1\.5 is too far"),
         ({"direction": "both"}, "The other side was not scored"),
         ({"floor": "5%"}, "Smaller shifts were not scored"),
         ({"wait": "soon"}, "alert.for"),

@@ -64,7 +64,8 @@ class ExplanationRecord:
             Suspicion(each.name, self._episode(each.clues[0]).watched_labels, each.reason)
             for each in found.suspects
         ]
-        onset, named = found.onset or found.at, [each.labels for each in suspects]
+        onset = min(clue.onset for each in found.suspects for clue in each.clues)
+        named = [each.labels for each in suspects]
         summary = f"What changed around {local_time(found.at, self._request.timezone, ' %Z')}"
         return Notice(summary, "", onset, named, suspects[:SUSPECTS])
 

@@ -104,9 +104,9 @@ class Casebook:
         if episode.is_muted:
             return "Its watch pages only for its limit, so this is only evidence."
         if episode.fired is None:
-            wait = format_duration(Timing.of(watch).points * watch.step)
+            wait = format_duration((Timing.of(watch).points - 1) * watch.step)
             if episode.ended or not episode.is_anomalous_at(self.past.end):
-                return f"No page: a blip, shorter than the wait of {wait}."
+                return f"No page: a blip, which did not outlast the wait of {wait}."
             return f"No page yet: it has not outlasted the wait of {wait}."
         if case:
             return self.outcome_of_case(case)

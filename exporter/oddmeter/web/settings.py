@@ -31,8 +31,9 @@ class Knobs:
     def __init__(self, watch: Watch, reach: float, has_scores: bool) -> None:
         """`reach` is the factor by which the sensitivity can be raised."""
         self.watch, self._highest = watch, _rounded(reach * watch.sensitivity)
-        why = "Too many points would be anomalous" if has_scores else "Scores under 1 are not stored"
-        self.limits = {"sensitivity": f"{why}, so try one over {self._highest:g} with oddmeter backtest."}
+        far = f"Over {self._highest:g} is too far from what was scored, so try it"
+        why = far if has_scores else "Scores under 1 are not stored, so try a higher one"
+        self.limits = {"sensitivity": f"{why} with oddmeter backtest."}
         if watch.direction != "both":
             self.limits["direction"] = "The other side was not scored, so try it with oddmeter backtest."
         if watch.min_deviation.absolute or watch.min_deviation.relative:
@@ -100,9 +101,10 @@ class Knobs:
         watch, timing, floor = self.watch, Timing.of(self.watch), self.watch.min_deviation
         floors = [format_quantity(floor.relative, "ratio") * bool(floor.relative)]
         floors += [self._amount(floor.absolute) * bool(floor.absolute)]
+        automatic = format_duration((timing.points - 1) * watch.step)
         return {
             "sensitivity": f"{watch.sensitivity:g}",
-            "wait": format_duration(watch.alert.for_ or 0) if timing.is_literal else "automatic",
+            "wait": format_duration(watch.alert.for_ or 0) if timing.is_literal else f"auto, {automatic}",
             "direction": watch.direction,
             "floor": " and ".join(filter(None, floors)) or "none",
         }[knob]

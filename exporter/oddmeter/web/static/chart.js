@@ -157,7 +157,7 @@ export function drawChart(element, chart, { range, ticks, changes }) {
     Object.assign(ctx, { font: font(ratio), textAlign: "left", textBaseline: "middle", lineJoin: "round" });
     Object.assign(ctx, { fillStyle: colour("soft"), strokeStyle: colour("card"), lineWidth: 4 * ratio });
     for (const [value, text] of isBeside ? [] : axis.ticks) {
-      const place = [bbox.left + 2 * ratio, plot.valToPos(value, "y", true)];
+      const place = [bbox.left, plot.valToPos(value, "y", true)];
       ctx.strokeText(text, ...place);
       ctx.fillText(text, ...place);
     }

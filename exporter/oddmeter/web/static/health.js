@@ -39,7 +39,7 @@ function problemOf({ title, cause, fix, watches, queries, series, series_count: 
   return h(
     `section.card.problem.${isFault ? "fault" : ""}`,
     null,
-    h("h2", null, title),
+    h("h2", null, title, !isFault && h("small", null, "worth knowing")),
     h(
       "dl",
       null,
@@ -80,9 +80,12 @@ export class HealthView {
       { problems, watches, facts } = health;
     const faults = problems.filter((each) => each.is_fault).length,
       isSharded = watches.some((each) => each.shard);
-    const title = faults ? counted(faults, "problem") : "No problems";
-    lead(title, [title, facts], () => [
+    const title = faults ? counted(faults, "problem") : "No problems",
+      others = problems.length - faults;
+    lead(title, [title, others, facts], () => [
       h("h1", null, title),
+      others > 0 &&
+        h("p", null, `There ${others > 1 ? "are" : "is"} also ${counted(others, "thing")} worth knowing.`),
       h(
         "dl",
         null,

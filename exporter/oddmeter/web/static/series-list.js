@@ -14,7 +14,7 @@ export class SeriesListView {
   #input = h("input", {
     type: "search",
     id: "search",
-    placeholder: 'checkout pod=cart zone="eu-1"',
+    placeholder: 'e.g. checkout zone="eu-1"',
     autocomplete: "off",
     autocapitalize: "off",
     spellcheck: "false",

@@ -55,6 +55,7 @@ export const exactMoment = (time) => `${moment(time)} ${parts(time).timeZoneName
 
 /** The two largest units: `6d 23h`. */
 export function duration(seconds) {
+  if (seconds >= 10 * MINUTE) seconds = Math.round(seconds / MINUTE) * MINUTE;
   const counts = [seconds / DAY, (seconds % DAY) / HOUR, (seconds % HOUR) / MINUTE, seconds % MINUTE].map(
     Math.floor,
   );

@@ -11,7 +11,7 @@ const KNOBS = {
   sensitivity: { title: "Sensitivity", example: "0.8" },
   wait: { title: "Wait", example: "15m" },
   direction: { title: "Direction" },
-  floor: { title: "Floor", example: "5%" },
+  floor: { title: "Floor: a share of what is expected, or ± an amount", example: "5%" },
 };
 const [, ...OF_A_WATCH] = Object.keys(KNOBS);
 const UNFOLDED = 6; // incidents; a longer list of those that still page would bury the rest
@@ -43,7 +43,8 @@ function choices(name, menu, chosen, isLive) {
     );
   const other = h("input.other", {
     "aria-label": `${title}: another value`,
-    placeholder: `or ${example}`,
+    placeholder: "other",
+    title: `Such as ${example}`,
     "data-key": `other ${name}`,
     onchange: ({ target }) => choose(target.value.trim()),
   });
@@ -168,10 +169,13 @@ export class TuningView {
     const chosen = Object.fromEntries(
       Object.entries(menu.options).map(([name, options]) => [
         name,
-        options.find(({ value }) => value === (refusal ? this.values : params)[name]) ?? options.find(({ value }) => !value),
+        options.find(({ value }) => value === (refusal ? this.values : params)[name]) ??
+          options.find(({ value }) => !value),
       ]),
     );
-    const values = (this.values = Object.fromEntries(Object.entries(chosen).map(([name, { value }]) => [name, value])));
+    const values = (this.values = Object.fromEntries(
+      Object.entries(chosen).map(([name, { value }]) => [name, value]),
+    ));
     const isChanged = Object.values(values).some(Boolean);
     fill(this.#controls, [menu, values], () => controls(menu, chosen, overview.heading.kind === "live"));
     fill(this.#yaml, yamlOf(menu, chosen), (text) => [
@@ -193,7 +197,7 @@ export class TuningView {
         ".yaml",
         null,
         h("button", { type: "button", onclick: copy }, "Copy"),
-        h("pre", { id: "yaml" }, text),
+        h("pre", { id: "yaml", tabindex: 0 }, text),
       ),
     ]);
 
