@@ -5,8 +5,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple
 
-import joblib
-from threadpoolctl import threadpool_limits
+from oddmeter.training.capacity import training_cores
 
 
 class Crew(NamedTuple):
@@ -20,11 +19,10 @@ class Crew(NamedTuple):
 @contextmanager
 def crew_for_cores() -> Iterator[Crew]:
     """There is a watch more than there are cores, since one is often waiting for Prometheus."""
-    cores = joblib.cpu_count()
+    cores = training_cores()
     crew = Crew(*map(ThreadPoolExecutor, (cores + 1, cores, cores)))
-    with threadpool_limits(1):
-        try:
-            yield crew
-        finally:
-            for pool in crew:
-                pool.shutdown(wait=False, cancel_futures=True)
+    try:
+        yield crew
+    finally:
+        for pool in crew:
+            pool.shutdown(wait=False, cancel_futures=True)

@@ -19,7 +19,7 @@ def on_grid(table: Table, step: int | None, notes: list[str]) -> tuple[Floats, i
     """Values [series, time], the first time and the step. Each grid point takes its nearest row."""
     _refuse_contradictions(table)
     groups, times = table.rows["group"].to_numpy(), table.rows["time"].to_numpy()
-    known = np.isfinite(max(table.values, key=lambda column: column.is_finite().sum()).to_numpy())
+    known = max((np.isfinite(column.to_numpy()) for column in table.values), key=np.count_nonzero)
     fullest = np.bincount(groups[known]).argmax()
     beats = np.unique(times[known & (groups == fullest)])
     gap = _usual_gap(beats)
@@ -40,6 +40,8 @@ def on_grid(table: Table, step: int | None, notes: list[str]) -> tuple[Floats, i
         raise OddmeterError(_describe_widest_gap(table.rows.sort("time"), step))
     if ((times - phase) % step).any():
         notes.append(f"Rows were moved to the nearest point of a {format_duration(step)} grid.")
+    if len(table.labels) == len(table.values) and np.array_equal(slots - first, np.arange(size)):
+        return _side_by_side(table.values, size), phase + first * step, step
     values = np.full((len(table.labels), size), np.nan)
     nearest_last = np.lexsort((times, -np.abs(exact - slots).round(6)))
     cells = (groups.astype(np.intp) * len(table.values) * size + slots - first)[nearest_last]
@@ -48,6 +50,15 @@ def on_grid(table: Table, step: int | None, notes: list[str]) -> tuple[Floats, i
         known = np.isfinite(points)
         values.ravel()[at * size :][cells[known]] = points[known]
     return values, phase + first * step, step
+
+
+def _side_by_side(columns: list[pl.Series], size: int) -> Floats:
+    """For rows that are the grid already, as those of most large files are."""
+    values = np.empty((len(columns), size))
+    for row, column in zip(values, columns, strict=True):
+        row[:] = column.to_numpy()
+        row[np.isinf(row)] = np.nan
+    return values
 
 
 def _usual_gap(beats: Floats) -> int:

@@ -73,7 +73,8 @@ def _rows(head: list[str], separator: str) -> dict[int, Row]:
             row: Row = []
             for cell in map(str.strip, cells):
                 # People type `up{a="1",b="2"}` without quotes around it, and later headings would shift.
-                row.append(row.pop() + separator + cell if row and _OPEN_HEADING.fullmatch(row[-1]) else cell)
+                is_open = row and "{" in row[-1] and _OPEN_HEADING.fullmatch(row[-1])
+                row.append(row.pop() + separator + cell if is_open else cell)
             if len(row) > 1 and any(row):
                 rows[above] = row
             above = reader.line_num
