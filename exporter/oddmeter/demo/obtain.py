@@ -6,15 +6,14 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 import tarfile
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
+from oddmeter.demo.debian import Apt, output_of
 from oddmeter.errors import OddmeterError
-from oddmeter.http.download import download
+from oddmeter.http import download
 
 OLDEST = (2, 42)  # the alert rules need keep_firing_for
 RELEASE = "3.5.0"
@@ -25,7 +24,7 @@ _BY_HAND = "put Prometheus on PATH yourself (https://prometheus.io/download/), a
 
 def prometheus_command(say: Callable[[str], None]) -> list[str]:
     found = shutil.which("prometheus")
-    if found and _is_recent(_output(found, "--version")):
+    if found and _is_recent(output_of(found, "--version")):
         return [found]
     home = Path.home() / (os.environ.get("XDG_CACHE_HOME") or ".cache") / "oddmeter/prometheus"
     if not home.exists():
@@ -49,25 +48,11 @@ def _fetch(home: Path) -> None:
 
 
 def _unpack_debian(root: Path, state: Path) -> bool:
-    """Whether apt has a recent one. Installing it would take root, and start a system service."""
-    for folder in ("lists/partial", "archives/partial"):
-        (state / folder).mkdir(parents=True)
-    private = {
-        "Dir::State::Lists": state / "lists",
-        "Dir::Cache": state,
-        "Dir::State::Status": os.devnull,  # as if nothing were installed: its pages link to its dependencies
-        "Debug::NoLocking": 1,
-        "APT::Sandbox::User": "root",  # apt's own user cannot enter our folder
-    }
-    options = [f"-o{key}={value}" for key, value in private.items()]
-    with suppress(OddmeterError):  # one broken source fails the update, though the others were read
-        _output("apt-get", *options, "update")
-    if not _is_recent(_output("apt-cache", *options, "policy", "prometheus").partition("Candidate:")[2]):
-        return False
-    _output("apt-get", *options, "install", "-y", "--download-only", "--no-install-recommends", "prometheus")
-    for package in state.glob("archives/*.deb"):
-        _output("dpkg", "--extract", str(package), str(root))
-    return True
+    """Whether apt has a recent one."""
+    apt = Apt(state, self_contained=True)  # its pages link to its dependencies
+    if is_recent := _is_recent(apt.version("prometheus")):
+        apt.unpack(root, "prometheus")
+    return is_recent
 
 
 def _unpack_release(root: Path) -> None:
@@ -87,10 +72,3 @@ def _unpack_release(root: Path) -> None:
 def _is_recent(text: str) -> bool:
     version = re.match(r"[^\n]*?(\d+)\.(\d+)\.\d", text)
     return version is not None and (int(version[1]), int(version[2])) >= OLDEST
-
-
-def _output(*command: str) -> str:
-    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"LC_ALL": "C"})
-    if result.returncode:
-        raise OddmeterError(f"{command[0]} failed: {result.stderr.strip()}")
-    return result.stdout + result.stderr

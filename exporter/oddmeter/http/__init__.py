@@ -2,7 +2,7 @@
 
 from requests import Response
 
-from oddmeter.http.session import Session
+from oddmeter.http.session import Session, download
 from oddmeter.http.transport import HttpError, TimedOut, TooLarge
 
-__all__ = ["HttpError", "Response", "Session", "TimedOut", "TooLarge"]
+__all__ = ["HttpError", "Response", "Session", "TimedOut", "TooLarge", "download"]

@@ -13,6 +13,7 @@ from oddmeter.http.credentials import Credentials
 from oddmeter.http.transport import HttpError, Transport
 
 _MAX_REPLY_BYTES = 32 * 2**20
+_SILENCE_SECONDS = 30  # that a download survives
 _EXAMINED_BYTES = 2**20  # of an unwanted reply
 _STATUS_HINTS = {
     401: "check basic_auth, authorization or the other login, and any tenant header",
@@ -38,7 +39,6 @@ class Session(requests.Session):
         self.params = parameters
         self._credentials = Credentials(endpoint)
         self._transport = Transport(endpoint, self._credentials, max_reply_bytes)
-        self.mount(self.url, self._transport)
 
     def redact(self, text: str) -> str:
         """A server's text, made fit for a message: no secrets, one line, and short."""
@@ -52,7 +52,7 @@ class Session(requests.Session):
         return f"HTTP {response.status_code}: {self.redact(cause)}" + (f"; {hint}" if hint else "")
 
     def get_adapter(self, url: str) -> HTTPAdapter:
-        """Client libraries mount adapters of their own, which know nothing of our limits."""
+        """Whatever else is mounted, every request keeps to the endpoint's limits."""
         return self._transport
 
     def close(self) -> None:
@@ -77,3 +77,13 @@ class Session(requests.Session):
             return super().request(*arguments, **options)
         except requests.RequestException as error:
             raise HttpError(f"{self.url}: {self.redact(str(error))}") from None
+
+
+def download(url: str) -> bytes:
+    """A public file, which takes no credentials and may redirect anywhere."""
+    try:
+        response = requests.get(url, timeout=_SILENCE_SECONDS)
+        response.raise_for_status()
+    except requests.RequestException as error:
+        raise HttpError(f"cannot download {url}: {error}") from None
+    return response.content
