@@ -13,9 +13,9 @@ from oddmeter.cli import main
 from oddmeter.config.load import build
 from oddmeter.config.schema import Prometheus
 from oddmeter.explain.explanation import Readings, explain
-from oddmeter.explain.from_prometheus import Catalogue
 from oddmeter.explain.metrics import plottable
 from oddmeter.explain.output import as_text
+from oddmeter.sources.client import Client
 from tests.support.backends import scraping
 from tests.support.command import oddmeter, write_config
 
@@ -333,6 +333,6 @@ def test_a_configs_topology_puts_the_server_first_also_for_a_selector(prometheus
 def test_the_types_of_scraped_metrics_are_read(prometheus, start_prometheus):
     server = start_prometheus(config=scraping(prometheus.address))
     server.until(lambda: server.query("go_goroutines"))
-    with closing(Catalogue(build(Prometheus, url=server.url))) as client:
+    with closing(Client(build(Prometheus, url=server.url))) as client:
         types = client.metric_types()
     assert (types["go_goroutines"], types["go_gc_duration_seconds"]) == ("gauge", "summary")

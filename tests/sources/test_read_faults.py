@@ -113,6 +113,34 @@ def test_a_partial_result_from_a_victoriametrics_cluster(prometheus, proxy):
     )
 
 
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (faults.reply(200, {"status": "success", "data": ["a"], "warnings": ["store down"]}), "store down"),
+        (faults.reply(200, {"status": "success", "data": {"a": 1}}), "not answering as Prometheus does"),
+        (faults.reply(401, "who is hunter2-secret?"), r"HTTP 401: who is <secret>\?"),
+        (faults.html, "an HTML page"),
+    ],
+)
+def test_a_look_at_the_index_is_held_to_the_same_checks(fault_server, fault, words):
+    server = fault_server()
+    server.script, server.behaviour = [faults.reply(503)], fault
+    client = open_client(server, {"authorization": {"credentials": "hunter2-secret"}})
+    with pytest.raises(Unavailable, match=words):
+        client.label_values("job", 0, 60)
+
+
+def test_an_index_may_be_empty_or_served_as_plain_text(fault_server):
+    server = fault_server()
+    server.behaviour, client = faults.reply(200, {"status": "success", "data": None}), open_client(server)
+    found = client.label_values("city", 0, 60), client.series("up", 0, 60, 1), client.metric_types()
+    assert found == ((), [], {})
+    server.behaviour = faults.reply(
+        200, '{"status":"success","data":["Köln"]}', {"Content-Type": "text/plain"}
+    )
+    assert client.label_values("city", 0, 60) == ("Köln",)
+
+
 def test_a_harmless_warning_is_logged_once(prometheus, proxy, caplog):
     note = 'PromQL info: metric might not be a counter, name does not end in _total: "x"'
     proxy.behaviour = faults.forward(prometheus.url, warnings=[note], infos=[note])

@@ -57,6 +57,12 @@ def test_tls_that_is_wrong(secured_prometheus, changes, words):
         http.get(http.url + "/-/ready")
 
 
+def test_requests_share_no_connection_though_the_server_offers_http_2(secured_prometheus):
+    """Or the deadline of one would cut off the others."""
+    http = session(secured_prometheus.url, **secured_prometheus.access)
+    assert http.get(http.url + "/-/ready").raw.version == 11
+
+
 def test_a_password_file_may_rotate(secured_prometheus, tmp_path):
     file = tmp_path / "password"
     login = {"basic_auth": {"username": secured_prometheus.username, "password_file": file}}

@@ -1,18 +1,18 @@
 """The configuration file, as typed objects. Durations are whole seconds and times are Unix seconds."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
-from oddmeter.config.alerting import Alerting, ChangeQuery, Topology
+from oddmeter import promql
 from oddmeter.config.calendar import Calendar
 from oddmeter.config.endpoints import Endpoint, Grafana, Prometheus, RemoteWrite
 from oddmeter.config.limit import Limit
-from oddmeter.config.values import ConfigPath
+from oddmeter.config.values import ConfigPath, Duration, Text
 from oddmeter.config.watch import Output, Settings, TrainableWatch, Watch
-from oddmeter.config.watch_parts import Alert, Incident, MinDeviation, Partition
+from oddmeter.config.watch_parts import Alert, Incident, MinDeviation, Partition, SourceLabel
 from oddmeter.config.web import Web
 from oddmeter_models.options import Options
 
@@ -37,6 +37,43 @@ __all__ = [
     "Watch",
     "Web",
 ]
+
+
+def _checked(query: str) -> str:
+    promql.check_query(promql.fill_intervals(query, step=60), missing_is_zero=True)
+    return query.strip()
+
+
+Query = Annotated[Text, AfterValidator(_checked)]
+
+
+class Alerting(Options):
+    """Which incidents page."""
+
+    pages_per_week: float = Field(20, ge=0, allow_inf_nan=False)
+    """Sets a bar on gravity that this many incidents a week have reached lately. It is no quota."""
+
+
+class Topology(Options):
+    """Who calls whom."""
+
+    query: Query
+    """A query with a series above 0 for each pair of services."""
+    client: SourceLabel = "client"
+    """The label that names the caller."""
+    server: SourceLabel = "server"
+    """The label that names the service that is called."""
+
+
+class ChangeQuery(Options):
+    """A kind of change."""
+
+    name: Text
+    """What a page calls it, as in `2 minutes after a deploy of search`."""
+    query: Query
+    """A series that is above 0 marks a change to what its labels name."""
+    warm_up: Duration = 600
+    """How long the changed thing may be off before it pages. A collapse, or a tenfold rise, does not wait."""
 
 
 class Storage(Options):

@@ -1,12 +1,12 @@
 """A watch: what to read, how to score it, and when to alert."""
 
 import re
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from oddmeter import promql
-from oddmeter.config.auxiliary import Auxiliary
 from oddmeter.config.calendar import Calendar
 from oddmeter.config.durations import format_duration
 from oddmeter.config.limit import LIMIT, Limit
@@ -62,6 +62,15 @@ _DETECTOR_NAMES = tuple(options().type for options in get_args(get_args(Detector
 _DetectorName = Literal[_DETECTOR_NAMES]  # type: ignore[valid-type]
 Detector = Annotated[DetectorOptions, BeforeValidator(_typed, _DetectorName | DetectorOptions)]
 Query = Annotated[Text, AfterValidator(_checked_query)]
+
+
+@dataclass(frozen=True)
+class Auxiliary:
+    """A query that is read beside a watch's own, and is not scored."""
+
+    query: str
+    merge: Literal["sum", "min", "max"]  # of several series that match one entity
+    optional: bool = False  # nobody wrote it, so its failure must not stop the watch
 
 
 class Settings(Options):

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from oddmeter import promql
@@ -14,7 +13,7 @@ from oddmeter.explain.explanation import Readings, joined
 from oddmeter.explain.metrics import RATE_STEPS, across_pods, plottable
 from oddmeter.quantities import unit_of
 from oddmeter.sources.client import Client
-from oddmeter.sources.errors import NotOffered, Refused, TooExpensive
+from oddmeter.sources.errors import TooExpensive
 from oddmeter.sources.prometheus import PrometheusSource
 from oddmeter.sources.ranges import RangeReader
 from oddmeter_models.base.block import zero_filled
@@ -22,50 +21,27 @@ from oddmeter_models.base.block import zero_filled
 QUANTILE = "0.95"  # of each histogram, beside its mean
 
 
-class _Named(msgspec.Struct, gc=False):
-    name: str = msgspec.field(name="__name__", default="")
+def _metric_names(client: Client, selector: str, times: range, most_series: int) -> set[str]:
+    """From the index alone, so that a selector that is too wide costs the server little."""
+    too_wide = OddmeterError(
+        f"{selector} matches over {most_series:,} series; narrow it, as with "
+        '{namespace="shop"}, or raise --max-series'
+    )
+    try:
+        series = client.series(selector, times[0], times[-1], limit=most_series + 1)
+    except TooExpensive as error:  # Prometheus warns that it has cut the list short
+        raise too_wide if "truncated" in str(error) else error from None
+    if len(series) > most_series:
+        raise too_wide
+    return {labels.get("__name__", "") for labels in series}
 
 
-class _Metadata(msgspec.Struct):
-    type: str = ""
-
-
-class Catalogue(Client):
-    """A client that also asks which metrics there are."""
-
-    def metric_names(self, selector: str, times: range, most_series: int) -> set[str]:
-        """From the index alone, so that a selector that is too wide costs the server little."""
-        form = {"match[]": selector, "start": times[0], "end": times[-1], "limit": most_series + 1}
-        shape: Any = list[_Named] | None
-        too_wide = OddmeterError(
-            f"{selector} matches over {most_series:,} series; narrow it, as with "
-            '{namespace="shop"}, or raise --max-series'
-        )
-        try:
-            series = self._ask(shape, "series", form, "") or []
-        except TooExpensive as error:  # Prometheus warns that it has cut the list short
-            raise too_wide if "truncated" in str(error) else error from None
-        if len(series) > most_series:
-            raise too_wide
-        return {each.name for each in series}
-
-    def metric_types(self) -> dict[str, str]:
-        """Of the metrics whose targets agree. Not every server keeps metadata."""
-        shape: Any = dict[str, list[_Metadata]] | None
-        try:
-            metadata = self._ask(shape, "metadata", {}, "") or {}
-        except (NotOffered, Refused):
-            return {}
-        types = {name: {each.type for each in entries} for name, entries in metadata.items()}
-        return {name: found.pop() for name, found in types.items() if len(found) == 1}
-
-
-def read_matching(client: Catalogue, selector: str, times: range, most_series: int) -> Readings:
+def read_matching(client: Client, selector: str, times: range, most_series: int) -> Readings:
     try:
         promql.label_filter(selector)
     except ValueError as error:
         raise OddmeterError(f"--match: {error}") from None
-    if not (names := client.metric_names(selector, times, most_series)):
+    if not (names := _metric_names(client, selector, times, most_series)):
         raise OddmeterError(f"no series matches {selector} at that time; check --match and --at")
     histograms = sorted(name for name in names if name.endswith("_bucket"))
 

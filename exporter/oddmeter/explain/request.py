@@ -50,7 +50,8 @@ class Request(Options):
         return explain(readings, at, calls, parse_heading(self.symptom) if self.symptom else None, self.by)
 
     def _from_prometheus(self, calls: CallGraph) -> tuple[Readings, int, CallGraph]:
-        from oddmeter.explain.from_prometheus import Catalogue, read_matching, read_watches
+        from oddmeter.explain.from_prometheus import read_matching, read_watches
+        from oddmeter.sources.client import Client
         from oddmeter.sources.topology import read_calls
 
         config = load_config(self.config) if self.config else None
@@ -63,7 +64,7 @@ class Request(Options):
         at = min(now if self.at is None else self.at, end - step)
         wanted = window(at, step)
         times = range(wanted.start, min(wanted.stop, end), step)
-        with closing(Catalogue(prometheus)) as client:
+        with closing(Client(prometheus)) as client:
             if self.match:
                 readings = read_matching(client, self.match, times, self.max_series)
             else:

@@ -8,7 +8,7 @@ from grafana_client import GrafanaApi
 
 from oddmeter.config.schema import Grafana
 from oddmeter.errors import OddmeterError
-from oddmeter.http import Session
+from oddmeter.http import Response, Session
 
 T = TypeVar("T")
 
@@ -44,29 +44,15 @@ class _Stored(msgspec.Struct):
     uid: str
 
 
-class _Transport:
-    """Stands in for grafana-client's own session, so that Grafana is reached as any other endpoint is."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-
-    def request(self, method: str, url: str, json: Any, params: Any, **_: object) -> Any:
-        response = self._session.request(method, url, json=json, params=params)
-        status = response.status_code
-        if status >= 300:
-            hint = " (a token must be current, and have the Editor role)" if status in (401, 403) else ""
-            raise GrafanaError(f"{self._session.url}: {self._session.describe(response)}{hint}", status)
-        return response
-
-
 class Api:
     """Every failure is an OddmeterError."""
 
     def __init__(self, endpoint: Grafana) -> None:
         self._session = Session(endpoint)
+        self._session.hooks["response"].append(self._check)
         self._grafana = GrafanaApi()
         self._grafana.client.url = f"{self._session.url}/api"
-        self._grafana.client.s = _Transport(self._session)
+        self._grafana.client.s = self._session  # for the logins and limits that every endpoint has
 
     def close(self) -> None:
         self._session.close()
@@ -107,6 +93,12 @@ class Api:
 
     def delete(self, annotation_id: int) -> None:
         self._call(dict[str, Any], self._grafana.annotations.delete_annotations_by_id, annotation_id)
+
+    def _check(self, response: Response, **_: object) -> None:
+        """The library's own errors would quote the reply, with any secret that it echoes."""
+        if (status := response.status_code) >= 400:
+            hint = " (a token must be current, and have the Editor role)" if status in (401, 403) else ""
+            raise GrafanaError(f"{self._session.url}: {self._session.describe(response)}{hint}", status)
 
     def _call(self, shape: type[T], method: Any, *args: object, **kwargs: object) -> T:
         # A login page comes with status 200, so only its shape gives it away.

@@ -4,23 +4,26 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from oddmeter import names
 from oddmeter.config.schema import Grafana, Incident, Watch
 from oddmeter.errors import OddmeterError
 from oddmeter.grafana.api import Annotation, Api
-from oddmeter.grafana.cache import IncidentCache
 from oddmeter.grafana.episodes import EpisodeWriter, Mark
 from oddmeter.grafana.tags import Scope, subjects
 from oddmeter.incidents.records import Change
+from oddmeter.packing import pack, unpack
 from oddmeter.storage.directory import Folder
+from oddmeter.storage.files import StorageError
 
 log = logging.getLogger(__name__)
 
 # It is the present level that gets accepted, so an old annotation could bless an unrelated outage.
 NEW_NORMAL_LIFETIME = 86400
 CHANGES_READ = 86400  # seconds back; older ones are in the ledger
+_CACHE_FILE = "incidents"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,26 @@ class NewNormal:
     id: int
     time: int  # Unix seconds
     match: str  # a selector
+
+
+class _IncidentCache:
+    """What Grafana last told of, kept so that a fit knows it even if Grafana is then away."""
+
+    def __init__(self, folder: Folder, grafana_url: str) -> None:
+        self._folder, self._fingerprint = folder, grafana_url
+        self._stored: list[Annotation] = []
+
+    def load(self) -> list[Annotation]:
+        if groups := self._folder.load(_CACHE_FILE, self._fingerprint):
+            self._stored = unpack(groups["grafana"]["annotations"], list[Annotation])
+        return self._stored
+
+    def save(self, annotations: list[Annotation]) -> None:
+        if annotations == self._stored:
+            return
+        with suppress(StorageError):  # each watch reports a disk that refuses writes
+            self._folder.save(_CACHE_FILE, {"grafana": {"annotations": pack(annotations)}}, self._fingerprint)
+            self._stored = annotations
 
 
 class Feedback:
@@ -44,7 +67,7 @@ class Feedback:
         self.marks: Callable[[], Sequence[Mark]] = list  # what there is to write
         self._endpoint = endpoint
         self._api = Api(endpoint)
-        self._cache = IncidentCache(folder, endpoint.display_url)
+        self._cache = _IncidentCache(folder, endpoint.display_url)
         self._interval = endpoint.poll_interval
         self._clock = clock
         self._history = max(watch.history for watch in watches)

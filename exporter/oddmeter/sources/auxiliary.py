@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oddmeter.config.auxiliary import Auxiliary
 from oddmeter.config.schema import Watch
+from oddmeter.config.watch import Auxiliary
 from oddmeter.errors import OddmeterError
 from oddmeter.frame import Frame, Labels
 from oddmeter.promql import fill_intervals, fill_partition
