@@ -92,7 +92,9 @@ def run(
         raise click.UsageError(f"shard {shard} needs --shards {shard + 1} or more; the first shard is 0")
     urls = _urls(shard_urls, shards)
 
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # it would end the process during these slow imports
+    # During these slow imports SIGHUP would end the process, and in a container SIGTERM would be lost.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     from oddmeter.service.serve import serve
     from oddmeter.service.units import Shard
 
