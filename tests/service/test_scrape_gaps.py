@@ -1,6 +1,8 @@
 """A gap in Prometheus's own scrapes pages nobody, is not learnt, and hides no fault."""
 
+import math
 import time
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from numpy.testing import assert_array_equal
 from oddmeter.frame import Frame, Gap
 from oddmeter.pipeline.pipeline import Pipeline
 from oddmeter.sources.gaps import scrape_gaps
+from oddmeter.sources.heartbeat import SLOT
 from oddmeter.sources.prometheus import PrometheusSource
 from oddmeter.training.archive import Archive
 from oddmeter.training.train import train
@@ -61,20 +64,24 @@ def test_a_real_restart_is_a_gap_and_a_real_removal_is_none(start_prometheus, fa
         server.until(lambda: len(target.requests) >= times)
 
     scrape(4)
-    stopped = int(time.time())
     server.stop()
-    time.sleep(5)
+    # It takes 5 s more to scrape. A gap of up to 12 s is found or not by where in a slot it starts.
+    time.sleep(7)
     server.start()
     scrape(4)
     server.configure(scraping())
-    removed = int(time.time())
     server.until(lambda: not server.query("up"))
 
-    frame = source.read(stopped - 1, removed + 2)
+    ((_, ups),) = server.samples("up")
+    last, resumed = max(pairwise(ups), key=lambda pair: pair[1] - pair[0])
+    removed = math.ceil(max(ups))
+    assert resumed - last > 2 * SLOT + 2
+    frame = source.read(math.ceil(last), removed + 2)
     (gap,) = frame.gaps
-    wrong = frame.block.times[~np.isclose(frame.block.values[0, 0], 100, rtol=0.2)]
-    assert len(wrong[wrong < removed]) >= 10
-    assert all(gap.start <= at < gap.end for at in wrong[(wrong > stopped + 1) & (wrong < removed)])
+    times = frame.block.times
+    missing = times[np.isnan(frame.block.values[0, 0]) & (times < resumed + 1)]
+    assert len(missing) >= 10
+    assert gap.start <= missing[missing > last + 1][0] < resumed + 1 <= gap.end
     assert not source.read(removed + 8, removed + 60).gaps  # nor will there be a scrape
 
 
