@@ -4,9 +4,10 @@ import time
 import numpy as np
 import pytest
 import yaml
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from safetensors.numpy import load_file
 
+from tests.backtest.making import backtest, read_scores
 from tests.service import live
 from tests.support.backends import Prometheus, VictoriaMetrics, scraping
 from tests.support.command import oddmeter
@@ -84,7 +85,9 @@ def test_live_and_backtest_give_the_same_scores(prometheus, start_exporter, uniq
     assert max(live.written(prometheus, unique)["0"][at] for at in compared) > 1
 
 
-def test_real_series_in_prometheus_are_scored_at_the_shipped_defaults(prometheus, start_exporter, unique):
+def test_real_series_score_as_in_a_backtest_at_the_shipped_defaults(
+    prometheus, start_exporter, unique, tmp_path
+):
     """Each series is moved in time so that it ends eight minutes into an incident, or a day earlier."""
     corpus = np.load(shared("corpus/wsd.npz"))
     values, labels, day = corpus["values"][:, 0], corpus["labels"].astype(bool), 1440
@@ -108,14 +111,26 @@ def test_real_series_in_prometheus_are_scored_at_the_shipped_defaults(prometheus
 
     exporter = start_exporter(config(times[-60]))
     live.await_state(exporter, "scoring")
+    fitted_at = int(load_file(live.await_file(exporter, unique, "model"))["fit/until"])
     exporter.configure(config(times[-1]))
-    exporter.until(
-        lambda: len(prometheus.query(f'oddmeter_score{{watch="{unique}"}}', times[-1])) == 2 * len(rows)
+    selector = f'oddmeter_score{{watch="{unique}"}}'
+    exporter.until(lambda: len(prometheus.samples(selector, "30s", times[-1])) == 2 * len(rows))
+
+    end = times[-1] + 60
+    backtest(
+        *("--config", exporter.config_file, "--scores", tmp_path / "out.csv"),
+        *("--end", end, "--duration", f"{end - fitted_at}s", "--history", "14d"),
     )
-    alarms = prometheus.by(
-        "moment",
-        f'sum by (moment) (max_over_time(oddmeter_score{{watch="{unique}"}}[8m]) > bool 1)',
-        times[-1],
-    )
-    assert alarms["incident"] >= len(rows) / 3
-    assert alarms["calm"] <= len(rows) / 6
+    replayed_times, replayed = read_scores(tmp_path / "out.csv")
+    compared, alarms = times[-45:], set()  # the first few were scored while it was fitting
+    for series, points in prometheus.samples(selector, "1h", times[-1]):
+        (wanted,) = (
+            column[np.isin(replayed_times, compared)]
+            for name, column in replayed.items()
+            if f'pod="{series["pod"]}"' in name and series["moment"] in name
+        )
+        scores = np.array([points.get(at, np.nan) for at in compared])
+        assert_allclose(scores, wanted, rtol=1e-3, atol=1e-3)
+        assert_array_equal(scores > 1, wanted > 1)
+        alarms |= {series["moment"]} if (scores > 1).any() else set()
+    assert "incident" in alarms
