@@ -74,7 +74,7 @@ def eventful(recipe):
     return block
 
 
-def in_other_units(block):
+def rescaled(block):
     return replace(block, values=block.values * 3e-7)
 
 
@@ -169,15 +169,29 @@ def test_an_evicted_entity_leaves_no_trace(recipe):
 
 
 @fitted_or_young
-def test_units_do_not_matter(recipe, fitted):
+def test_scale_does_not_matter(recipe, fitted):
     scorer = Scorer(recipe)
     if fitted:
-        scorer.adopt(fit(recipe, in_other_units(timeline(recipe).between(START, NOW))))
+        scorer.adopt(fit(recipe, rescaled(timeline(recipe).between(START, NOW))))
     block = eventful(recipe)
     trains = fitted and any(options.type == "donut" for options in recipe.detectors)
     tolerance = 0.1 if trains else 1e-3  # training a network amplifies rounding errors
-    actual, expected = scorer.score(in_other_units(block), Policy()), score(recipe, block, fitted)
+    actual, expected = scorer.score(rescaled(block), Policy()), score(recipe, block, fitted)
     np.testing.assert_allclose(actual.score, expected.score, rtol=tolerance, atol=tolerance)
+
+
+def test_an_offset_can_matter_but_hides_no_spike(recipe):
+    """Only a series that is never negative has a natural zero, and is judged in logarithms."""
+    block = timeline(recipe).take(np.arange(1))
+    block.values[0, -1, HISTORY + 299] += FAULT
+    signed, span = replace(block, values=block.values - 100), (HISTORY, HISTORY + 300)
+    scores = []
+    for each in (block, signed):
+        scorer = Scorer(recipe)
+        scorer.adopt(fit(recipe, steps(each, 0, HISTORY)))
+        scores.append(scorer.score(steps(each, *span), Policy()).score[0])
+        assert np.flatnonzero(scores[-1] > 1).tolist() == [299]
+    assert not np.allclose(*scores, rtol=0.05, atol=0.01, equal_nan=True)
 
 
 def test_a_constant_scores_finitely_and_alarms_only_when_it_moves(recipe):
