@@ -13,6 +13,7 @@ from oddmeter.hashing import hash_text
 from tests.alerts.promtool import rules
 from tests.grafana.boards import BOARDS, run_panel
 from tests.grafana.fake import TOKEN, FakeGrafana
+from tests.service import live
 from tests.support.backends import scraping
 from tests.support.command import Exporter, oddmeter
 from tests.support.locations import ROOT
@@ -169,6 +170,42 @@ def test_a_cascade_pages_once_and_resolves_once_through_a_kill(
     shop.set("latency", "web", 900)
     firing = 'ALERTS{alertname="OddmeterAnomaly", alertstate="firing", watch="latency", service="web"}'
     exporter.until(lambda: prometheus.query(firing))
+
+
+def test_an_open_incident_outlasts_an_outage_of_prometheus(
+    start_prometheus, start_exporter, alerting, webhook
+):
+    """The query reads 2 s back, so that the gap in the scrapes blinds it only briefly."""
+    prometheus, now = start_prometheus(), int(time.time())
+    live.seed(prometheus, "latency", past=HISTORY, future=600)
+    surge, cure = (f"scalar(sum(last_over_time({name}[2s])) or vector(0))" for name in ("surge", "cure"))
+    query = f"last_over_time(latency[2s]) + {surge} - {cure}"
+    watch = {"name": "latency", "query": query, "history": f"{HISTORY}s", "alert": {"keep_firing_for": "3s"}}
+    exporter = start_exporter(live.config(prometheus.url, watch, delay="1s"))
+    prometheus.configure(alerting | scraping(exporter.address), hurried(rules(exporter.directory)))
+    await_rehearsals(exporter, count=1)
+    wait_for_alertmanager(prometheus)
+
+    def from_now_on(name):
+        prometheus.seed([{"__name__": name}], np.arange(int(time.time()) + 1, now + 600), 400)
+
+    from_now_on("surge")
+    exporter.until(lambda: calls(webhook))
+    page = exporter.metrics("oddmeter_incident_alert")
+    prometheus.kill()
+    exporter.until(lambda: live.states(exporter) == ["failing"] and not live.scores(exporter), every=0.5)
+    assert exporter.metrics("oddmeter_incident_alert") == page
+
+    prometheus.start()
+    wait_for_alertmanager(prometheus)
+    prometheus.until(lambda: prometheus.query('ALERTS{alertname="OddmeterIncident"} and on () (up == 1)'))
+    exporter.until(lambda: min(live.scores(exporter).values(), default=0) > 1, every=0.5)
+    assert exporter.metrics("oddmeter_incident_alert") == page
+    assert statuses(webhook) == ["firing"]
+    from_now_on("cure")
+    exporter.until(lambda: len(calls(webhook)) > 1)
+    assert statuses(webhook) == ["firing", "resolved"]
+    assert [len(each["pages"]) for each in ledger(exporter)["incidents"]] == [1]
 
 
 def test_three_shards_page_as_one_and_each_may_be_lost(start_prometheus, start, alerting, webhook, tmp_path):

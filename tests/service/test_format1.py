@@ -9,16 +9,21 @@ from numpy.testing import assert_allclose
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
+from oddmeter import names
 from oddmeter.config import watch
 from oddmeter.config.load import load_config
 from oddmeter.grafana.api import Api, GrafanaError
+from oddmeter.service.gathering.gatherer import Gatherer
+from oddmeter.service.gathering.shelf import Shelf
 from oddmeter.service.runner import retrainer, runner
 from oddmeter.service.runner.publisher import Publisher
 from oddmeter.service.trainer import jobs
 from oddmeter.service.trainer.jobs import FitResult
+from oddmeter.service.units import Shard
 from oddmeter.storage.files import FORMAT
 from oddmeter_models.base.table import under
 from oddmeter_models.options import DonutOptions, SeasonalOptions
+from tests.incidents.making import pages
 from tests.service.format1 import make, make_week
 from tests.service.format1.make_week import (
     ANNOTATED,
@@ -34,6 +39,7 @@ from tests.service.format1.make_week import (
     SETTLED,
     STEP,
 )
+from tests.support.waiting import until
 
 HERE = make.HERE
 POOLED = "model/shared/donut/network/-1"
@@ -138,6 +144,29 @@ def test_a_fault_that_began_during_the_upgrade_alarms_and_a_restart_needs_no_fit
             assert simulation.fits == fits
     assert alarmed(published) == {("traffic", DOWN), ("traffic", PLAIN)}
     assert all(published["traffic", PLAIN][LAST_POINT + later] > 1 for later in range(1, 5))
+
+
+def test_the_fault_that_was_open_at_the_upgrade_pages_once_and_nothing_else_does(week):
+    with only_traffic(week) as simulation:
+        simulation.fleet.values[DOWN, LAST_POINT + 8 :] = simulation.fleet.values[PLAIN, LAST_POINT + 8 :]
+        shared = simulation.shared
+        gatherer = Gatherer(simulation.config, Shard(), [], shared, Shelf(shared.directory))
+        simulation.callback(gatherer.stop)
+        gatherer.apply(simulation.config, "http://odd.test")
+
+        def firing():
+            alerts = gatherer.status().alerts
+            return [each.labels for each in alerts if each.value and each.metric == names.INCIDENT_ALERT]
+
+        simulation.tick(*range(LAST_POINT + 1, LAST_POINT + 5))
+        [alert] = until(firing, timeout=20)
+        assert alert[names.PAGE_NUMBER] == "1"
+        simulation.tick(*range(LAST_POINT + 5, LAST_POINT + 20))
+        until(lambda: not firing(), timeout=20)
+        with gatherer.reading() as pager:
+            [page] = (each for each in pages(pager) if each.time > simulation.fleet.at(LAST_POINT))
+            late = [each for each in pager.ledger.episodes.values() if each.ended > page.time]
+        assert [each.labels for each in late] == [{"pod": str(DOWN)}]
 
 
 def test_a_new_normal_outlives_a_long_pause_before_the_upgrade(week):
