@@ -9,7 +9,7 @@ FLOORS = $(shell grep -oE '[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/>=/=
 TESTS ?= -n auto
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-floors lint generate tools
+.PHONY: demo test test-floors test-image lint generate tools
 
 demo: .venv/.installed
 	@exec $(BIN)/oddmeter demo
@@ -23,6 +23,11 @@ test-floors: tools
 	$(call cpu-torch,$(FLOORS_BIN)/pip,$(filter torch==%,$(FLOORS)))
 	$(FLOORS_BIN)/pip install $(FLOORS) --editable '.[dev]'
 	$(FLOORS_BIN)/pytest -rs $(TESTS)
+
+# Builds the image, and runs it in a network of its own. It needs root, buildah and runc: see docs/kubernetes.md.
+test-image: .venv/.installed-dev tools
+	buildah build --tag localhost/oddmeter $(BUILD_FLAGS) .
+	unshare --net sh -c 'ip link set lo up && $(BIN)/pytest tests/image/check_image.py'
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
