@@ -33,7 +33,7 @@ from oddmeter.status import Status
 from oddmeter.storage.directory import Directory
 from oddmeter.training.train import TrainingData, train
 from oddmeter.web.offline import write_report
-from oddmeter.web.precedence import Workers
+from oddmeter.web.priority import Workers
 from oddmeter.web.record import SeriesId
 from oddmeter_models.base.block import Block, Floats
 from tests.incidents.making import Fleet, names

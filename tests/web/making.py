@@ -9,7 +9,7 @@ from oddmeter.causes.calls import CallGraph
 from oddmeter.config.schema import Alerting
 from oddmeter.frame import Frame
 from oddmeter.incidents.episodes import EpisodeTracker
-from oddmeter.web.site import Site
+from oddmeter.web.api import Api
 from oddmeter_models.base.block import Block
 
 
@@ -23,5 +23,5 @@ def result_of(*fleets, calls=(), changes=(), **alerting):
     return Result(runs, Alerting(**alerting), CallGraph(calls), changes)
 
 
-def site_of(*fleets, **options):
-    return Site(BacktestRecord(result_of(*fleets, **options)))
+def api_of(*fleets, **options):
+    return Api(BacktestRecord(result_of(*fleets, **options)))

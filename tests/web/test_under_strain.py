@@ -17,7 +17,7 @@ from oddmeter.service.viewing import snapshots
 from oddmeter.service.viewing.record import LiveRecord
 from oddmeter.status import Status
 from oddmeter.storage.directory import Directory
-from oddmeter.web.precedence import Workers
+from oddmeter.web.priority import Workers
 from oddmeter.web.record import SeriesId
 from tests.incidents.making import Fleet, run
 
@@ -82,6 +82,6 @@ def test_requests_are_answered_during_a_tick_but_take_little_from_it(live):
 
 @pytest.mark.parametrize(("change", "status"), [({"features": ["gone"]}, 404), ({"end": 2**62}, 400)])
 def test_a_wrong_question_from_a_shard_is_refused(live, change, status):
-    question = {"type": "Recall", "series": live.series, "labels": {}, "features": ["w"], "is_bare": True}
+    question = {"type": "Replay", "series": live.series, "labels": {}, "features": ["w"], "is_bare": True}
     text = json.dumps(question | {"start": 0, "end": 600} | change)
     assert live.get("/-/shard/points", question=text).status_code == status

@@ -17,7 +17,7 @@ _PROBES = ("/-/healthy", "/-/ready")
 _LONGEST_PASSWORD = 72  # bytes; bcrypt has always ignored the rest
 
 
-class Guard:
+class Authenticator:
     def __init__(self, web: Callable[[], Web]) -> None:
         self._web = web
         self._accepted: set[bytes] = set()  # digests, so that bcrypt is paid for once

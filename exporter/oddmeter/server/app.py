@@ -7,7 +7,7 @@ from itertools import chain
 
 from flask import Flask, Response, request
 
-from oddmeter.server.access import Guard, under_prefix
+from oddmeter.server.access import Authenticator, under_prefix
 from oddmeter.server.pages import Served, pages_of
 from oddmeter.sinks.exposition import Exposition
 from oddmeter.sinks.health import render_alerts, render_health
@@ -23,7 +23,7 @@ def create_app(status: Callable[[], Status], record: Served | None = None) -> Fl
     app = Flask(__name__, static_folder=None)
     if record:
         app.register_blueprint(pages_of(record))
-        app.before_request(Guard(lambda: record.web).check)
+        app.before_request(Authenticator(lambda: record.web).check)
         app.wsgi_app = under_prefix(app.wsgi_app, lambda: record.web)  # type: ignore[method-assign, assignment]
     exposition = Exposition()
 

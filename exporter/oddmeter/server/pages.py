@@ -13,10 +13,10 @@ from oddmeter.config.schema import Web
 from oddmeter.errors import OddmeterError
 from oddmeter.hashing import hash_text
 from oddmeter.web import page
-from oddmeter.web.precedence import give_way
+from oddmeter.web.api import Api
+from oddmeter.web.priority import give_way
 from oddmeter.web.record import LATEST_TIME, MOST_ROWS, BadRequest, NotFound, Record
 from oddmeter.web.shapes import encode
-from oddmeter.web.site import Site
 
 # Further requests are turned away, so that probes and scrapes always find a thread. Plots are counted apart,
 # since they may wait for a Prometheus that hangs, and Health must then still answer.
@@ -37,18 +37,18 @@ class Served(Record, Protocol):
 def pages_of(record: Served) -> Blueprint:
     routes, lock = Blueprint("pages", __name__), threading.Lock()
     answers, plots = threading.Semaphore(AT_ONCE), threading.Semaphore(PLOTS_AT_ONCE)
-    sites: list[Site] = []
+    apis: list[Api] = []
 
-    def site() -> Site:
+    def api() -> Api:
         past = record.past()
         with lock:
-            if not sites or sites[0].past is not past:
-                sites[:] = [Site(record, *sites)]
-            return sites[0]
+            if not apis or apis[0].past is not past:
+                apis[:] = [Api(record, *apis)]
+            return apis[0]
 
     def respond(work: Callable[[], bytes]) -> Response:
-        room = plots if request.path.endswith("/points") else answers
-        if not room.acquire(blocking=False):
+        slots = plots if request.path.endswith("/points") else answers
+        if not slots.acquire(blocking=False):
             return _error("oddmeter is busy with other pages", 503)
         try:
             give_way()
@@ -57,39 +57,39 @@ def pages_of(record: Served) -> Blueprint:
             return _error(str(error), _STATUSES.get(type(error), 503))
         finally:
             give_way()
-            room.release()
+            slots.release()
 
-    def api(rule: str, answer: Callable[..., object]) -> None:
+    def route(rule: str, answer: Callable[..., object]) -> None:
         def view(**path: str) -> Response:
             return respond(lambda: encode(answer(**path)))
 
         routes.add_url_rule(f"/api/v1/{rule}", rule, view)
 
     def incidents() -> object:
-        return site().incidents(_limit(), "paged" in request.args, set(request.args.getlist("id")))
+        return api().incidents(_limit(), "paged" in request.args, set(request.args.getlist("id")))
 
     def search() -> object:
         if len(text := request.args.get("q", "")) > LONGEST_SEARCH:
             raise BadRequest(f"q may have up to {LONGEST_SEARCH} characters")
-        return site().search(text, _limit())
+        return api().search(text, _limit())
 
     def points(name: str) -> object:
         start, end = (_number(each, LATEST_TIME) for each in ("start", "end"))
-        return site().points(name, start, end, "bare" in request.args)
+        return api().points(name, start, end, "bare" in request.args)
 
     def outcome(watch: str) -> object:
-        tuner = site().tuner
+        tuner = api().tuner
         return tuner.outcome(tuner.choice(watch, request.args))
 
-    api("overview", lambda: site().overview())
-    api("incidents", incidents)
-    api("incidents/<name>", lambda name: site().incident(name))
-    api("series", search)
-    api("series/<name>", lambda name: site().series(name))
-    api("series/<name>/points", points)
-    api("tuning", lambda: site().tuner.menu(request.args.get("watch"), request.args))
-    api("tuning/<watch>", outcome)
-    api("health", record.health)
+    route("overview", lambda: api().overview())
+    route("incidents", incidents)
+    route("incidents/<name>", lambda name: api().incident(name))
+    route("series", search)
+    route("series/<name>", lambda name: api().series(name))
+    route("series/<name>/points", points)
+    route("tuning", lambda: api().tuner.menu(request.args.get("watch"), request.args))
+    route("tuning/<watch>", outcome)
+    route("health", record.health)
 
     @routes.get("/-/shard/view")
     @routes.get("/-/shard/points")

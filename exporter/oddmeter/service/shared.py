@@ -11,7 +11,7 @@ from oddmeter.service.trainer.trainer import Trainer
 from oddmeter.sinks.remote_write import RemoteWriter
 from oddmeter.sources.client import Client
 from oddmeter.storage.directory import Directory
-from oddmeter.web.precedence import Workers
+from oddmeter.web.priority import Workers
 
 WORKERS = 8  # ticks that score at once: large watches holding up others, against memory while all catch up
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from oddmeter.frame import Labels
 from oddmeter.names import SHAPE, WATCH
-from oddmeter.web.precedence import give_way
+from oddmeter.web.priority import give_way
 from oddmeter.web.record import BadRequest, SeriesId
 from oddmeter.web.shapes import Entry, Found, SeriesRow
 from oddmeter_models.base.block import Floats, Indices, Keys

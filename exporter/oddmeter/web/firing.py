@@ -17,7 +17,7 @@ from oddmeter.incidents.gravity import has_collapsed
 from oddmeter.incidents.records import Episode
 from oddmeter.incidents.timing import Timing
 from oddmeter.pipeline.scored import Scored
-from oddmeter.web.precedence import giving_way
+from oddmeter.web.priority import giving_way
 from oddmeter.web.record import leading_feature
 from oddmeter.web.settings import SENSITIVITIES
 from oddmeter_models.base.block import Floats, Mask

@@ -15,9 +15,9 @@ from typing import BinaryIO
 import msgspec
 
 from oddmeter.web import page, shapes
+from oddmeter.web.api import Api
 from oddmeter.web.packing import pack
 from oddmeter.web.record import Record
-from oddmeter.web.site import Site
 from oddmeter.web.tuning import Choice, Tuner
 
 MOST_BYTES = 100_000_000  # of points, which a browser still opens at ease; the quietest series go without
@@ -32,33 +32,33 @@ def write_report(record: Record, file: BinaryIO) -> None:
         if name.endswith(".js")
     }
     modules["oddmeter/source.js"] = modules.pop("oddmeter/offline.js")
-    site = Site(record)
-    heading = site.overview().heading
+    api = Api(record)
+    heading = api.overview().heading
     title = f"{heading.subject or heading.origin} · oddmeter {heading.kind}"
     file.write(page.render(title, modules, "data:").encode())
-    for path, content in _parts(site):
+    for path, content in _parts(api):
         start = f'<script type="application/zlib" id="{escape(path)}">'
         file.write(start.encode() + base64.b64encode(content) + b"</script>\n")
     file.write(b"</body></html>\n")
 
 
-def _parts(site: Site) -> Iterator[Part]:
-    yield _part("overview", site.overview())
-    cases = sorted(site.book.cases.values(), key=lambda case: not case.pages)
-    details = [site.incident(case.incident.id) for case in cases]
-    yield _part("incidents", site.incidents(sys.maxsize))
+def _parts(api: Api) -> Iterator[Part]:
+    yield _part("overview", api.overview())
+    cases = sorted(api.index.cases.values(), key=lambda case: not case.pages)
+    details = [api.incident(case.incident.id) for case in cases]
+    yield _part("incidents", api.incidents(sys.maxsize))
     written: set[str] = set()
-    room = MOST_BYTES
+    bytes_left = MOST_BYTES
 
     def points(series: str) -> Iterator[Part]:
-        nonlocal room
-        if series not in written and room > 0:
+        nonlocal bytes_left
+        if series not in written and bytes_left > 0:
             written.add(series)
-            content = zlib.compress(pack(site.points(series)), zlib.Z_BEST_SPEED)
-            room -= len(content)
+            content = zlib.compress(pack(api.points(series)), zlib.Z_BEST_SPEED)
+            bytes_left -= len(content)
             yield f"series/{series}/points", content
 
-    found = site.search("", sys.maxsize)
+    found = api.search("", sys.maxsize)
     for at, detail in enumerate(details):
         yield _part(f"incidents/{detail.incident.id}", detail)
         for member in detail.series:
@@ -67,13 +67,13 @@ def _parts(site: Site) -> Iterator[Part]:
             yield _part("series", found)
     if not details:
         yield _part("series", found)
-    if site.past.watches:
-        yield _part("tuning", site.tuner.menu())
-        for watch in site.past.watches:
-            yield _part(f"tuning?watch={watch}", menu := site.tuner.menu(watch))
-            yield _part(f"tuning/{watch}", _outcomes(site.tuner, menu))
+    if api.past.watches:
+        yield _part("tuning", api.tuner.menu())
+        for watch in api.past.watches:
+            yield _part(f"tuning?watch={watch}", menu := api.tuner.menu(watch))
+            yield _part(f"tuning/{watch}", _outcomes(api.tuner, menu))
     for row in found.series:
-        yield _part(f"series/{row.id}", site.series(row.id))
+        yield _part(f"series/{row.id}", api.series(row.id))
         yield from points(row.id)
 
 
@@ -83,7 +83,7 @@ def _part(path: str, answer: object) -> Part:
 
 def _outcomes(tuner: Tuner, menu: shapes.TuningMenu) -> dict[str, object]:
     """`index` has a place in `outcomes` for each combination of values, the last one varying fastest."""
-    values = {knob: [option.value for option in each] for knob, each in menu.options.items()}
+    values = {parameter: [option.value for option in each] for parameter, each in menu.options.items()}
     rates = values["pages_per_week"] = values.pop("pages_per_week")
     places: dict[Choice, int] = {}
     outcomes: dict[bytes, int] = {}

@@ -18,7 +18,7 @@ from oddmeter.quantities import format_quantity
 from oddmeter.web.record import BadRequest, unit_in
 from oddmeter.web.shapes import Option
 
-KNOBS = ("sensitivity", "wait", "direction", "floor")
+PARAMETERS = ("sensitivity", "wait", "direction", "floor")
 
 # What is suggested. A report holds the outcome of every combination, so each list is short.
 SENSITIVITIES = (0.5, 0.7, 1.25, 1.5)  # times the present one
@@ -27,7 +27,7 @@ SHORTER_WAITS, LONGER_WAITS = 2, 3
 FLOORS = (0.1, 0.25, 0.5)
 
 
-class Knobs:
+class Parameters:
     def __init__(self, watch: Watch, reach: float, has_scores: bool) -> None:
         """`reach` is the factor by which the sensitivity can be raised."""
         self.watch, self._highest = watch, _rounded(reach * watch.sensitivity)
@@ -42,7 +42,9 @@ class Knobs:
             )
 
     def tuned(self, chosen: Mapping[str, str]) -> Watch:
-        changes = (self._change(knob, chosen[knob]) for knob in KNOBS if chosen.get(knob))
+        changes = (
+            self._change(parameter, chosen[parameter]) for parameter in PARAMETERS if chosen.get(parameter)
+        )
         return self.watch.model_copy(update=dict(changes))
 
     def options(self, episodes: Sequence[Episode], chosen: Mapping[str, str]) -> dict[str, list[Option]]:
@@ -60,44 +62,48 @@ class Knobs:
             "floor": ["", *self._floors(episodes)],
         }
         return {
-            knob: [self._option(knob, each) for each in dict.fromkeys([*values, chosen.get(knob, "")])]
-            for knob, values in suggested.items()
+            parameter: [
+                self._option(parameter, each) for each in dict.fromkeys([*values, chosen.get(parameter, "")])
+            ]
+            for parameter, values in suggested.items()
         }
 
-    def _change(self, knob: str, text: str) -> tuple[str, Any]:
+    def _change(self, parameter: str, text: str) -> tuple[str, Any]:
         """A key of the watch, and its new value."""
         watch, kind = self.watch, "relative" if "%" in text else "absolute"
         value: Any
         try:
-            if knob == "wait":
+            if parameter == "wait":
                 wait = build(Settings, alert={"for": text}).alert.for_
                 return "alert", watch.alert.model_copy(update={"for_": wait})
-            if knob == "floor":
+            if parameter == "floor":
                 least = getattr(build(Settings, min_deviation={kind: text}).min_deviation, kind)
                 key, value = "min_deviation", watch.min_deviation.model_copy(update={kind: least})
                 is_known = least >= getattr(watch.min_deviation, kind)
             else:
-                key, value = knob, getattr(build(Settings, **{knob: text}), knob)
+                key, value = parameter, getattr(build(Settings, **{parameter: text}), parameter)
                 is_known = (
-                    watch.direction in ("both", value) if knob == "direction" else value <= self._highest
+                    watch.direction in ("both", value) if parameter == "direction" else value <= self._highest
                 )
         except OddmeterError as error:
             raise BadRequest(str(error)) from None
         if not is_known:
-            raise BadRequest(f"{knob} {text} cannot be tried here. {self.limits[knob].removesuffix('.')}")
+            raise BadRequest(
+                f"{parameter} {text} cannot be tried here. {self.limits[parameter].removesuffix('.')}"
+            )
         return key, value
 
-    def _option(self, knob: str, text: str) -> Option:
+    def _option(self, parameter: str, text: str) -> Option:
         if not text:
-            return Option("", self._present(knob))
-        key, value = self._change(knob, text)
+            return Option("", self._present(parameter))
+        key, value = self._change(parameter, text)
         # A default is written out too, or the config's own `defaults` would take its place.
         lines = dump_keys(self.watch.model_copy(update={key: value})).get(key)
-        lines = lines or (dump({key: value}) if key == knob else "")
-        is_amount = knob == "floor" and "%" not in text
+        lines = lines or (dump({key: value}) if key == parameter else "")
+        is_amount = parameter == "floor" and "%" not in text
         return Option(text, self._amount(value.absolute) if is_amount else text, {key: lines})
 
-    def _present(self, knob: str) -> str:
+    def _present(self, parameter: str) -> str:
         watch, timing, floor = self.watch, Timing.of(self.watch), self.watch.min_deviation
         floors = [format_quantity(floor.relative, "ratio") * bool(floor.relative)]
         floors += [self._amount(floor.absolute) * bool(floor.absolute)]
@@ -107,7 +113,7 @@ class Knobs:
             "wait": format_duration(watch.alert.for_ or 0) if timing.is_literal else f"auto, {automatic}",
             "direction": watch.direction,
             "floor": " and ".join(filter(None, floors)) or "none",
-        }[knob]
+        }[parameter]
 
     def _amount(self, amount: float) -> str:
         return "±" + format_quantity(amount, unit_in(self.watch, {}, self.watch.name))

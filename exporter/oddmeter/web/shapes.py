@@ -199,7 +199,7 @@ class Tally(Struct):
     incidents: list[str]  # the ids of the gravest
 
 
-class Sighting(Struct):
+class NewIncident(Struct):
     """What would have been an incident, by its gravest series."""
 
     series: str
@@ -208,9 +208,9 @@ class Sighting(Struct):
     ended: int
 
 
-class Sightings(Struct):
+class NewIncidents(Struct):
     count: int
-    incidents: list[Sighting]  # the gravest
+    incidents: list[NewIncident]  # the gravest
 
 
 class Noise(Struct):
@@ -230,7 +230,7 @@ class Outcome(Struct):
     kept: Tally
     lost: Tally
     gained: Tally
-    new: Sightings
+    new: NewIncidents
     noise: list[Noise]
 
 

@@ -22,11 +22,11 @@ from oddmeter.incidents.pager import PAGES_A_REVIEW
 from oddmeter.incidents.records import Episode, EpisodeId, Incident
 from oddmeter.incidents.timing import Timing
 from oddmeter.web import shapes
-from oddmeter.web.casebook import Case, Casebook
 from oddmeter.web.firing import Firing, near_misses, reach_of
-from oddmeter.web.precedence import give_way, giving_way
+from oddmeter.web.index import Case, LedgerIndex
+from oddmeter.web.priority import give_way, giving_way
 from oddmeter.web.record import BadRequest, NotFound, SeriesId
-from oddmeter.web.settings import Knobs
+from oddmeter.web.settings import Parameters
 from oddmeter.wording import counted, format_number, rough_duration
 from oddmeter_models.base.block import Floats
 from oddmeter_models.base.clock import DAY, WEEK
@@ -36,13 +36,13 @@ LISTED = 50  # incidents of each kind
 NOISIEST = 10  # series; and incidents that are not on record
 MOST_PAGES = 800  # that bring a review of the bar forward, as each review is a pass over all incidents
 
-Dropped = frozenset[int]  # positions among a trial's episodes
+Dropped = frozenset[int]  # positions among a simulation's episodes
 
 
 class Choice(NamedTuple):
     """Settings under which the same episodes fire are the same choice."""
 
-    trial: "Trial"
+    simulation: "Simulation"
     rate: float
     dropped: Dropped
 
@@ -50,8 +50,8 @@ class Choice(NamedTuple):
 class _Scales(Scales):
     """Weighs each episode once."""
 
-    def __init__(self, book: Casebook, past: Iterable[Episode]) -> None:
-        super().__init__(book.alerts, past)
+    def __init__(self, index: LedgerIndex, past: Iterable[Episode]) -> None:
+        super().__init__(index.alerts, past)
         self._weights: dict[int, float] = {}
 
     def weigh(self, episode: Episode) -> float:
@@ -73,30 +73,30 @@ class Rehearsed:
     def __init__(self) -> None:
         self._known: tuple[object, list[list[EpisodeId]]] = None, []
 
-    def groups(self, book: Casebook) -> list[list[EpisodeId]]:
-        rehearsals, calls = book.past.ledger.rehearsals, book.past.calls
-        if self._known[0] != (inputs := (rehearsals, book.alerts, calls.edges)):
+    def groups(self, index: LedgerIndex) -> list[list[EpisodeId]]:
+        rehearsals, calls = index.past.ledger.rehearsals, index.past.calls
+        if self._known[0] != (inputs := (rehearsals, index.alerts, calls.edges)):
             episodes = (episode for each in rehearsals.values() for episode in each.episodes)
             self._known = (
                 inputs,
-                [[each.id for each in group] for group in regroup(episodes, book.alerts, calls)],
+                [[each.id for each in group] for group in regroup(episodes, index.alerts, calls)],
             )
         return self._known[1]
 
 
 class Tuner:
-    def __init__(self, book: Casebook, rehearsed: Rehearsed) -> None:
-        self._book, self._rehearsed = book, rehearsed
-        self._knobs, self._trial = cache(self._find_knobs), lru_cache(4)(self._try)
+    def __init__(self, index: LedgerIndex, rehearsed: Rehearsed) -> None:
+        self._index, self._rehearsed = index, rehearsed
+        self._parameters, self._simulation = cache(self._find_parameters), lru_cache(4)(self._try)
 
     def menu(self, name: str | None = None, chosen: Mapping[str, str] = {}) -> shapes.TuningMenu:
         """With the options of one watch, or else of the noisiest. Those that are `chosen` are among them."""
-        past, episodes = self._book.past, defaultdict(list)
-        for each in self._book.fired.values():
-            if self._book.can_page(each):
+        past, episodes = self._index.past, defaultdict(list)
+        for each in self._index.fired.values():
+            if self._index.can_page(each):
                 episodes[each.watch].append(each)
         names = sorted(past.watches, key=lambda each: -len(episodes[each]))
-        knobs, present = self._knobs(name or names[0]), past.alerting.pages_per_week
+        parameters, present = self._parameters(name or names[0]), past.alerting.pages_per_week
         texts = {rate: f"{rate:g}" for rate in RATES} | {present: ""}
         options = list(texts.items())
         options += [(self.rate(chosen), text)] if (text := chosen.get("pages_per_week")) else []
@@ -109,52 +109,56 @@ class Tuner:
         return shapes.TuningMenu(
             past.preamble,
             {each: len(episodes[each]) for each in names},
-            knobs.watch.name,
-            dump_keys(knobs.watch),
-            {"pages_per_week": rates, **knobs.options(episodes[knobs.watch.name], chosen)},
-            knobs.limits,
+            parameters.watch.name,
+            dump_keys(parameters.watch),
+            {"pages_per_week": rates, **parameters.options(episodes[parameters.watch.name], chosen)},
+            parameters.limits,
         )
 
     def choice(self, name: str, chosen: Mapping[str, str]) -> Choice:
         """`chosen` has values as a config writes them, by the name of their parameter."""
-        knobs = self._knobs(name)
-        watch, tuned = knobs.watch, knobs.tuned(chosen)
+        parameters = self._parameters(name)
+        watch, tuned = parameters.watch, parameters.tuned(chosen)
         is_sooner = tuned.alert != watch.alert and Timing.of(tuned).points < Timing.of(watch).points
-        trial = self._trial(name, is_sooner or tuned.sensitivity > watch.sensitivity)
-        return Choice(trial, self.rate(chosen), trial.dropped_by(tuned))
+        simulation = self._simulation(name, is_sooner or tuned.sensitivity > watch.sensitivity)
+        return Choice(simulation, self.rate(chosen), simulation.dropped_by(tuned))
 
     def outcome(self, choice: Choice) -> shapes.Outcome:
-        return choice.trial.outcome(choice.rate, choice.dropped)
+        return choice.simulation.outcome(choice.rate, choice.dropped)
 
     def rate(self, chosen: Mapping[str, str]) -> float:
         text = chosen.get("pages_per_week")
         try:
-            return (build(Alerting, pages_per_week=text) if text else self._book.past.alerting).pages_per_week
+            return (
+                build(Alerting, pages_per_week=text) if text else self._index.past.alerting
+            ).pages_per_week
         except OddmeterError as error:
             raise BadRequest(str(error)) from None
 
-    def _find_knobs(self, name: str) -> Knobs:
-        past = self._book.past
+    def _find_parameters(self, name: str) -> Parameters:
+        past = self._index.past
         if name not in past.watches:
             raise NotFound(f"there is no watch {name}")
-        return Knobs(past.watches[name], reach_of(past.scored.get(name)), name in past.scored)
+        return Parameters(past.watches[name], reach_of(past.scored.get(name)), name in past.scored)
 
-    def _try(self, name: str, is_looser: bool) -> "Trial":
-        book, watch, missed = self._book, self._book.past.watches[name], []
+    def _try(self, name: str, is_looser: bool) -> "Simulation":
+        index, watch, missed = self._index, self._index.past.watches[name], []
         if is_looser and watch.alert.enabled:
-            own = (each for each in book.episodes.values() if each.watch == name)
-            missed = near_misses(watch, own, book.past.scored.get(name))
-        return Trial(book, self._rehearsed, watch, missed)
+            own = (each for each in index.episodes.values() if each.watch == name)
+            missed = near_misses(watch, own, index.past.scored.get(name))
+        return Simulation(index, self._rehearsed, watch, missed)
 
 
-class Trial:
+class Simulation:
     """The past, with the episodes of one watch in question: those that fired, and some that were `missed`."""
 
-    def __init__(self, book: Casebook, rehearsed: Rehearsed, watch: Watch, missed: Sequence[Episode]) -> None:
-        past = book.past
+    def __init__(
+        self, index: LedgerIndex, rehearsed: Rehearsed, watch: Watch, missed: Sequence[Episode]
+    ) -> None:
+        past = index.past
         memory, self._since = remembered(past.ledger, past.start)
-        self._book, self._scales = book, _Scales(book, memory)
-        fired = {each.id: each for each in memory} | book.fired
+        self._index, self._scales = index, _Scales(index, memory)
+        fired = {each.id: each for each in memory} | index.fired
         self._episodes = [*fired.values(), *missed]
         places = {identity: place for place, identity in enumerate(fired)}
         places |= {each.id: place for place, each in enumerate(missed, len(fired))}
@@ -162,28 +166,28 @@ class Trial:
         own = {at: each for at, each in own.items() if not each.is_limit}
         self._firing = Firing(watch, list(own.values()), missed, past.scored.get(watch.name))
         self._own = np.array([*own, *range(len(fired), len(self._episodes))], int)
-        recorded = [places[name] for name, each in giving_way(book.fired.items()) if book.can_page(each)]
+        recorded = [places[name] for name, each in giving_way(index.fired.items()) if index.can_page(each)]
         self._series = {
             at: SeriesId.of(self._episodes[at]) for at in (*recorded, *range(len(fired), len(self._episodes)))
         }
         self._labels = {series: self._episodes[at].labels for at, series in self._series.items()}
-        is_wanted = [is_symptom(each, book.alerts.get(each.watch)) for each in giving_way(self._episodes)]
+        is_wanted = [is_symptom(each, index.alerts.get(each.watch)) for each in giving_way(self._episodes)]
 
         def symptoms(members: Iterable[EpisodeId], is_alone: bool = False) -> frozenset[int]:
             return frozenset(
                 at for each in members if (at := places.get(each, -1)) >= 0 and (is_alone or is_wanted[at])
             )
 
-        self._cases = sorted(_with_missed(book, watch, missed), key=lambda case: case.incident.opened or 0)
+        self._cases = sorted(_with_missed(index, watch, missed), key=lambda case: case.incident.opened or 0)
         self._members = [symptoms(case.incident.members, case.is_alone) for case in giving_way(self._cases)]
         for_the_bar = symptoms(each.id for each in giving_way((*memory, *missed)) if not each.is_limit)
-        groups = (each & for_the_bar for each in (*self._members, *map(symptoms, rehearsed.groups(book))))
+        groups = (each & for_the_bar for each in (*self._members, *map(symptoms, rehearsed.groups(index))))
         self._groups = list(dict.fromkeys(filter(None, groups)))
         self._is_unbarred = [
             case.is_alone or any(each.is_limit for each in case.incident.members) for case in self._cases
         ]
         self._gravest = lru_cache(4 * (len(self._groups) + len(self._cases)))(self._find_gravest)
-        self._weighed, self._sighting = lru_cache(4)(self._weigh), cache(self._sight)
+        self._weighed, self._new_incident = lru_cache(4)(self._weigh), cache(self._describe)
         self._as_it_was = self._weighed(present := self.dropped_by(watch))
         self._before = self._margins(past.alerting.pages_per_week, present)
 
@@ -218,7 +222,7 @@ class Trial:
             if each
         ]
         unrecorded.sort(key=lambda each: -each.gravity)
-        bar = self._bar(weighing, self._book.past.end, rate)
+        bar = self._bar(weighing, self._index.past.end, rate)
         is_reached, verdict = self._verdict(pages.total(), unbarred, rate, bar)
         return shapes.Outcome(
             pages=pages.total(),
@@ -229,16 +233,18 @@ class Trial:
             kept=self._tally(tallies[True, True]),
             lost=self._tally(tallies[True, False]),
             gained=self._tally(tallies[False, True]),
-            new=shapes.Sightings(
-                len(unrecorded), [self._sighting(each.worst.id) for each in unrecorded[:NOISIEST]]
+            new=shapes.NewIncidents(
+                len(unrecorded), [self._new_incident(each.worst.id) for each in unrecorded[:NOISIEST]]
             ),
             noise=sorted(noise, key=lambda each: (-each.pages, -each.episodes))[:NOISIEST],
         )
 
-    def _sight(self, name: EpisodeId) -> shapes.Sighting:
+    def _describe(self, name: EpisodeId) -> shapes.NewIncident:
         episode = next(each for each in reversed(self._episodes) if each.id == name)
-        summary = Writer([self._book.past.watches[name.watch]]).finding(episode, short=True)
-        return shapes.Sighting(str(SeriesId.of(episode)), summary, episode.onset, episode.last + episode.step)
+        summary = Writer([self._index.past.watches[name.watch]]).finding(episode, short=True)
+        return shapes.NewIncident(
+            str(SeriesId.of(episode)), summary, episode.onset, episode.last + episode.step
+        )
 
     def _find_gravest(self, members: frozenset[int]) -> Precedent | None:
         episodes = [self._episodes[at] for at in sorted(members)]
@@ -266,7 +272,7 @@ class Trial:
 
     def _margins(self, rate: float, dropped: Dropped) -> list[float]:
         """By how much each case is over the bar of its day, which is learnt as often as the pager does."""
-        past, weighing, margins = self._book.past, self._weighed(dropped), []
+        past, weighing, margins = self._index.past, self._weighed(dropped), []
         bar, review_at, pages = 0.0, past.start, 0
         for case, left, whole in zip(self._cases, weighing.cases, self._as_it_was.cases, strict=True):
             time = left.worst.first if left else 0
@@ -287,7 +293,7 @@ class Trial:
         return shapes.Tally(len(cases), [each.id for each in incidents[:LISTED]])
 
     def _verdict(self, pages: int, unbarred: Counter[str], rate: float, bar: float) -> tuple[bool, str]:
-        past = self._book.past
+        past = self._index.past
         seconds, wanted = past.end - (past.ledger.since or past.start), counted(rate, "page")
         if seconds < DAY:
             return True, f"In only {rough_duration(seconds)}, there is too little to tell a weekly rate."
@@ -313,23 +319,23 @@ class Trial:
         )
 
 
-def _with_missed(book: Casebook, watch: Watch, missed: Sequence[Episode]) -> list[Case]:
+def _with_missed(index: LedgerIndex, watch: Watch, missed: Sequence[Episode]) -> list[Case]:
     """Each missed episode joins a case, or else makes a new one, which has no id."""
-    cases, added = dict(book.cases), []
+    cases, added = dict(index.cases), []
     if is_alone := watch.alert.per == "series":
         groups: list[Sequence[Episode]] = [[each] for each in missed]
     else:
         # Which incidents a recorded blip was part of is known.
-        others = book.fired.values() if missed and watch.name in book.past.scored else ()
-        groups = regroup([*others, *missed], book.alerts, book.past.calls)
+        others = index.fired.values() if missed and watch.name in index.past.scored else ()
+        groups = regroup([*others, *missed], index.alerts, index.past.calls)
     for group in groups:
-        new = [each for each in group if each.id not in book.fired]
+        new = [each for each in group if each.id not in index.fired]
         members = [each.id for each in new]
         if case := next(
             (
-                book.case_of[each.id]
+                index.case_of[each.id]
                 for each in group
-                if each.id in book.case_of and not book.case_of[each.id].is_alone
+                if each.id in index.case_of and not index.case_of[each.id].is_alone
             ),
             None,
         ):

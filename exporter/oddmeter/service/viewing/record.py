@@ -12,12 +12,12 @@ from oddmeter.frame import Labels
 from oddmeter.incidents.records import Episode, Incident, Notice
 from oddmeter.service.units import Shard
 from oddmeter.service.viewing.shard import (
-    Checkup,
+    HealthCheck,
     Lookup,
     OtherShard,
     OwnShard,
     Question,
-    Recall,
+    Replay,
     Search,
     unit_of_series,
 )
@@ -115,12 +115,12 @@ class LiveRecord:
         )
         end = min(span.stop, config.prometheus.settled(time.time(), unit.watch.step))
         points: Points = (shard or self._own).ask(
-            Recall(series, dict(labels), list(features), span.start, end, is_bare)
+            Replay(series, dict(labels), list(features), span.start, end, is_bare)
         )
         return points
 
     def health(self) -> Health:
-        answers, silent = self._ask_all(Checkup())
+        answers, silent = self._ask_all(HealthCheck())
         return health.merged(answers, silent, self._status(), bool(self._others), self._snapshots.is_behind)
 
     def _bar(self) -> str:

@@ -13,7 +13,7 @@ from oddmeter.errors import OddmeterError
 from oddmeter.frame import Labels
 from oddmeter.http import Session
 from oddmeter.service.units import Unit
-from oddmeter.service.viewing.recall import recall
+from oddmeter.service.viewing.replay import replay
 from oddmeter.sources.client import Client
 from oddmeter.sources.partitions import partition_of
 from oddmeter.status import Status
@@ -41,7 +41,7 @@ class Lookup(Struct, tag=True):
     series: SeriesId
 
 
-class Recall(Struct, tag=True):
+class Replay(Struct, tag=True):
     series: SeriesId
     labels: dict[str, str]
     features: list[str]
@@ -50,12 +50,12 @@ class Recall(Struct, tag=True):
     is_bare: bool
 
 
-class Checkup(Struct, tag=True):
+class HealthCheck(Struct, tag=True):
     pass
 
 
-Question = Search | Lookup | Recall | Checkup
-_ANSWERS: dict[type, Any] = {Search: Found, Lookup: Entry | None, Recall: Points, Checkup: Health}
+Question = Search | Lookup | Replay | HealthCheck
+_ANSWERS: dict[type, Any] = {Search: Found, Lookup: Entry | None, Replay: Points, HealthCheck: Health}
 
 
 def links_of(config: Config) -> Links:
@@ -89,9 +89,9 @@ class OwnShard:
                 return self._catalogued().search(text, limit)
             case Lookup(series):
                 return self._catalogued().entry(series)
-            case Recall():
-                return self._recall(question)
-            case Checkup():
+            case Replay():
+                return self._replay(question)
+            case HealthCheck():
                 return health_of(self._status(), links_of(self._config()))
 
     def answer(self, question: str) -> bytes:
@@ -102,7 +102,7 @@ class OwnShard:
         self._catalogue = Catalogue(map(listing_of, self._status().watches), self._catalogue)
         return self._catalogue
 
-    def _recall(self, question: Recall) -> Points:
+    def _replay(self, question: Replay) -> Points:
         config, labels = self._config(), question.labels
         unit = unit_of_series(config, question.series.watch, labels)
         features = [name for name in dict.fromkeys(question.features) if name in unit.watch.features]
@@ -120,7 +120,7 @@ class OwnShard:
         if not (client := self._client) or client.settings != settings:
             client = self._client = Client(settings)
         span, folder = range(question.start, question.end), self._directory.folder(unit.name)
-        return recall(unit, folder, client, series, features, span, question.is_bare)
+        return replay(unit, folder, client, series, features, span, question.is_bare)
 
 
 class OtherShard:
@@ -131,7 +131,7 @@ class OtherShard:
         )
 
     def ask(self, question: Question) -> Any:
-        session, path = (self._patient, "points") if isinstance(question, Recall) else (self._brief, "view")
+        session, path = (self._patient, "points") if isinstance(question, Replay) else (self._brief, "view")
         form = {"question": msgspec.json.encode(question)}
         reply = session.get(f"{session.url}/-/shard/{path}", params=form, headers=self._headers())
         if reply.status_code != 200:

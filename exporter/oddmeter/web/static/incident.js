@@ -201,7 +201,7 @@ export class IncidentPane {
           ),
       })),
       changes: detail.changes,
-      home: [start, end],
+      initial: [start, end],
       bounds,
       presets: { Incident: null, Wider: bounds },
       params,

@@ -91,11 +91,11 @@ export class Plots {
     this.#axis.onblur = () => this.#point(null);
   }
 
-  /** `home` is the range shown without a zoom, `bounds` the widest, and `presets` are ranges by name. */
-  async update({ panels, changes, home, bounds, presets, params, legend }) {
+  /** `initial` is the range shown without a zoom, `bounds` the widest, and `presets` are ranges by name. */
+  async update({ panels, changes, initial, bounds, presets, params, legend }) {
     const chosen = [Number(params.from), Number(params.to)];
     this.bounds = bounds;
-    this.range = chosen[0] < chosen[1] && chosen.every((time) => time > 0 && time < 1e11) ? chosen : home;
+    this.range = chosen[0] < chosen[1] && chosen.every((time) => time > 0 && time < 1e11) ? chosen : initial;
     this.#panels = new Map(panels.map(({ key }) => [key, this.#panels.get(key) ?? new Panel()]));
     arrange(
       this.#stack,

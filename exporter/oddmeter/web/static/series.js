@@ -187,7 +187,7 @@ export class SeriesView {
     await this.plots.update({
       panels,
       changes: detail.changes,
-      home: whole,
+      initial: whole,
       bounds: whole,
       presets: { ...Object.fromEntries(recent.map(([name, length]) => [name, latest(length)])), All: null },
       params,

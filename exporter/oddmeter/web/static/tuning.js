@@ -6,14 +6,14 @@ import { counted, plain } from "oddmeter/numbers.js";
 import { amend, href } from "oddmeter/route.js";
 import { duration, moment, zone } from "oddmeter/time.js";
 
-const KNOBS = {
+const PARAMETERS = {
   pages_per_week: { title: "Pages a week, over all watches", example: "7" },
   sensitivity: { title: "Sensitivity", example: "0.8" },
   wait: { title: "Wait", example: "15m" },
   direction: { title: "Direction" },
   floor: { title: "Floor: a share of what is expected, or ± an amount", example: "5%" },
 };
-const [, ...OF_A_WATCH] = Object.keys(KNOBS);
+const [, ...OF_A_WATCH] = Object.keys(PARAMETERS);
 const UNFOLDED = 6; // incidents; a longer list of those that still page would bury the rest
 const TALLIES = {
   lost: "Would no longer page",
@@ -24,7 +24,7 @@ const TALLIES = {
 
 /** Only an exporter can work out a value that is typed. */
 function choices(name, menu, chosen, isLive) {
-  const { title, example } = KNOBS[name];
+  const { title, example } = PARAMETERS[name];
   const kept = Object.fromEntries(Object.entries(chosen).map(([name, { value }]) => [name, value]));
   const choose = (value) => amend({ ...kept, watch: menu.watch, [name]: value });
   const option = ({ value, text }) =>
@@ -89,7 +89,7 @@ function yamlOf(menu, chosen) {
   return `${menu.preamble}${alerting}watches:\n  - ${lines}\n`;
 }
 
-function sightingLink({ series, summary, onset, ended }) {
+function newIncidentLink({ series, summary, onset, ended }) {
   const margin = Math.max(5 * (ended - onset), 1800);
   return h(
     "a.incident",
@@ -124,7 +124,7 @@ function tallies(outcome, incidents, now) {
           "ol",
           null,
           (name === "new"
-            ? ids.map(sightingLink)
+            ? ids.map(newIncidentLink)
             : ids.filter((id) => rows.has(id)).map((id) => incidentLink(rows.get(id), now))
           ).map((link) => h("li", null, link)),
         ),
@@ -156,7 +156,7 @@ export class TuningView {
         "Choose a setting, and see which past incidents would still page. Nothing is changed until you copy it.",
       ),
     ]);
-    const asked = Object.fromEntries(Object.keys(KNOBS).map((name) => [name, params[name]]));
+    const asked = Object.fromEntries(Object.keys(PARAMETERS).map((name) => [name, params[name]]));
     const tuning = (values) => get(["tuning"], { watch: params.watch ?? this.watch, ...values });
     // A value that is refused is told of, above the controls with which to mend it.
     let refusal;

@@ -25,7 +25,7 @@ from oddmeter.storage import files
 from oddmeter.storage.directory import Folder
 from oddmeter.training.chunk import Chunk
 from oddmeter.web.links import query_for
-from oddmeter.web.precedence import give_way
+from oddmeter.web.priority import give_way
 from oddmeter.web.record import points_of, unit_in
 from oddmeter.web.shapes import Feature, Points
 from oddmeter_models.base.block import Block, Floats, Keys, locate
@@ -38,7 +38,7 @@ _REPLAYED = "Band and score are worked out again with the present model; shaded 
 _YOUNG = "There is no stored model of this series yet, so its band is a cautious one."
 
 
-def recall(
+def replay(
     unit: Unit,
     folder: Folder,
     client: Client,
@@ -59,7 +59,7 @@ def recall(
     if is_bare:
         return _bare(watch, frame.block.between(start, end), series[0], features)
     note = _REPLAYED if _adopt(pipeline, unit, folder, frame) else _YOUNG
-    points = _replay(pipeline, frame, features)
+    points = _score(pipeline, frame, features)
     points.note = f"Some points could not be read: {problem}." if problem else note
     return points
 
@@ -156,7 +156,7 @@ def _rows(keys: Keys, among: Keys) -> list[int]:
     return np.flatnonzero(np.isin(among, keys)).tolist()
 
 
-def _replay(pipeline: Pipeline, frame: Frame, features: Sequence[str]) -> Points:
+def _score(pipeline: Pipeline, frame: Frame, features: Sequence[str]) -> Points:
     watch, source, key, start = pipeline.watch, Recording(frame), frame.block.keys[0], pipeline.published
     points = _bare(watch, frame.block.between(start, frame.block.end), frame.labels[0], features)
     first = int(np.isnan(frame.block.values).all(axis=(0, 1)).argmin())

@@ -9,7 +9,7 @@ import pytest
 from oddmeter.config.load import build
 from oddmeter.config.schema import Prometheus, Watch
 from oddmeter.service.units import Unit
-from oddmeter.service.viewing.recall import recall
+from oddmeter.service.viewing.replay import replay
 from oddmeter.sources.client import Client
 from oddmeter.storage.directory import Directory
 
@@ -36,7 +36,7 @@ def test_only_that_series_is_read(settings, values, prometheus, fault_server, un
     proxy = fault_server(prometheus.url)
     unit, span = Unit(build(Prometheus, url=proxy.url), watch, None), range(times[-60], times[-1])
     folder, client = Directory(tmp_path).folder("w"), Client(unit.prometheus)
-    points = recall(unit, folder, client, [{"job": "b"}], list(values), span, is_bare=False)
+    points = replay(unit, folder, client, [{"job": "b"}], list(values), span, is_bare=False)
     assert (points.start, len(points.score), points.score.max() < 1) == (span.start, 59, True)
     assert {each.name: each.value[-1] for each in points.features} == pytest.approx(values)
     assert "no stored model" in points.note

@@ -14,8 +14,8 @@ from oddmeter.incidents.changes import FOLLOWS_WITHIN
 from oddmeter.incidents.notice import lasting
 from oddmeter.incidents.records import Episode, Notice
 from oddmeter.web import shapes
-from oddmeter.web.casebook import Case, Casebook
-from oddmeter.web.precedence import give_way
+from oddmeter.web.index import Case, LedgerIndex
+from oddmeter.web.priority import give_way
 from oddmeter.web.record import NotFound, Record, SeriesId, leading_feature
 from oddmeter.web.tuning import Rehearsed, Tuner
 
@@ -28,31 +28,31 @@ FEATURES = 4  # of a joined series, besides those that an episode blames
 MARGIN_STEPS = 45  # shown before an incident, at the least
 
 
-class Site:
+class Api:
     """It stands for one `Past`: make another when the record has a new one."""
 
-    def __init__(self, record: Record, earlier: "Site | None" = None) -> None:
+    def __init__(self, record: Record, earlier: "Api | None" = None) -> None:
         """What `earlier` has worked out is used, where it still holds."""
         self.record, self.past = record, record.past()
-        self.book = Casebook(self.past)
+        self.index = LedgerIndex(self.past)
         self._rehearsed: Rehearsed = earlier._rehearsed if earlier else Rehearsed()
         is_alike = earlier and earlier.past.watches == self.past.watches
         rows = earlier._rows.copy() if earlier and is_alike else {}
         self._rows: dict[str, shapes.IncidentRow] = {
             name: row
             for name, row in rows.items()
-            if row.ended and (case := self.book.cases.get(name)) and case.incident.ended == row.ended
+            if row.ended and (case := self.index.cases.get(name)) and case.incident.ended == row.ended
         }
 
     @cached_property
     def tuner(self) -> Tuner:
-        return Tuner(self.book, self._rehearsed)
+        return Tuner(self.index, self._rehearsed)
 
     def overview(self) -> shapes.Overview:
         health, past = self.record.health(), self.past
-        opened = [case for case in self.book.cases.values() if case.incident.ended is None]
+        opened = [case for case in self.index.cases.values() if case.incident.ended is None]
         paging = sum(case.pages > 0 for case in opened)
-        cases = heapq.nlargest(MARKS, self.book.cases.values(), _prominence)
+        cases = heapq.nlargest(MARKS, self.index.cases.values(), _prominence)
         return shapes.Overview(
             self.record.heading(len(opened), paging, health),
             __version__,
@@ -72,7 +72,7 @@ class Site:
 
     def incidents(self, limit: int, paged: bool = False, ids: Collection[str] = ()) -> shapes.Incidents:
         """With `paged`, those that paged or are open. With `ids`, just those."""
-        cases = self.book.cases.values()
+        cases = self.index.cases.values()
         matching = [
             case
             for case in cases
@@ -88,7 +88,7 @@ class Site:
         )
 
     def incident(self, name: str) -> shapes.IncidentDetail:
-        if not (case := self.book.find(name)):
+        if not (case := self.index.find(name)):
             raise NotFound(f"there is no incident {name}; those older than 30 days are forgotten")
         notice, incident = self._notice(case), case.incident
         series = self._telling(case, notice)
@@ -97,7 +97,7 @@ class Site:
         members = [self._member(episodes, rank, case, span) for rank, episodes in enumerate(series.values())]
         return shapes.IncidentDetail(
             self._row(case, notice),
-            self.book.outcome_of_case(case),
+            self.index.outcome_of_case(case),
             span.start,
             span.stop,
             max((episodes[0].step for episodes in series.values()), default=60),
@@ -117,12 +117,12 @@ class Site:
     def search(self, text: str, limit: int) -> shapes.Found:
         found = self.record.search(text, limit)
         for row in found.series:
-            row.episodes = len(self.book.episodes_of(SeriesId.parse(row.id)))
+            row.episodes = len(self.index.episodes_of(SeriesId.parse(row.id)))
         return found
 
     def series(self, name: str) -> shapes.SeriesDetail:
         series, past = SeriesId.parse(name), self.past
-        entry, episodes = self._entry(series), self.book.episodes_of(series)
+        entry, episodes = self._entry(series), self.index.episodes_of(series)
         watch, labels, span = past.watches.get(series.watch), entry.series.labels, range(past.start, past.end)
         entry.series.episodes, features = len(episodes), self._features(series)
         kept = sorted(episodes, key=lambda each: (each.fired is None, -each.first))[:EPISODES]
@@ -143,7 +143,7 @@ class Site:
         self, name: str, start: int | None = None, end: int | None = None, is_bare: bool = False
     ) -> shapes.Points:
         series = SeriesId.parse(name)
-        episodes, span = self.book.episodes_of(series), range(start or self._earliest(series), end or 2**62)
+        episodes, span = self.index.episodes_of(series), range(start or self._earliest(series), end or 2**62)
         # An entry is asked of every shard, and has its peers picked from all series.
         labels = episodes[0].labels if episodes else self._entry(series).series.labels
         return self.record.points(series, labels, self._features(series), span, is_bare)
@@ -151,13 +151,13 @@ class Site:
     def _earliest(self, series: SeriesId) -> int:
         """The start of its history, or of its first episode if that is older."""
         watch = self.past.watches.get(series.watch)
-        onsets = (each.onset - MARGIN_STEPS * each.step for each in self.book.episodes_of(series))
+        onsets = (each.onset - MARGIN_STEPS * each.step for each in self.index.episodes_of(series))
         return min([self.past.end - watch.history if watch else self.past.start, *onsets])
 
     def _notice(self, case: Case) -> Notice:
         """An incident that paged is known by its last page, if it is vast or its episodes are forgotten."""
         incident = case.incident
-        is_kept = any(each in self.book.episodes for each in incident.members)
+        is_kept = any(each in self.index.episodes for each in incident.members)
         if incident.pages and (len(incident.members) > VAST or not is_kept):
             sent = incident.pages[-1].notice
             return replace(sent, summary=f"{sent.summary} (as last paged)")
@@ -179,7 +179,7 @@ class Site:
         return row
 
     def _lasting(self, case: Case) -> Sequence[Episode]:
-        return lasting(self.book.members(case), self.past.end)
+        return lasting(self.index.members(case), self.past.end)
 
     def _telling(self, case: Case, notice: Notice) -> dict[SeriesId, list[Episode]]:
         """The suspects' series, those that the notice names, and then the largest."""
@@ -205,7 +205,7 @@ class Site:
             str(SeriesId.of(worst)),
             worst.watch,
             worst.labels,
-            bool(watch) and not self.book.may_page(worst, case),
+            bool(watch) and not self.index.may_page(worst, case),
             rank,
             [self._episode(each, case) for each in episodes],
             self.past.links.to_series(watch, leading_feature(worst), worst.labels, span),
@@ -213,7 +213,7 @@ class Site:
 
     def _episode(self, episode: Episode, within: Case | None = None) -> shapes.EpisodeRow:
         """Within an incident, the outcome is told once for all."""
-        case = within or self.book.case_of.get(episode.id)
+        case = within or self.index.case_of.get(episode.id)
         return shapes.EpisodeRow(
             episode.onset,
             episode.first,
@@ -222,8 +222,8 @@ class Site:
             episode.fired is None,
             round(episode.score, 3),
             self.record.reading(episode),
-            "" if within else self.book.outcome_of_episode(episode),
-            case.pages if case and episode.fired and self.book.may_page(episode, case) else 0,
+            "" if within else self.index.outcome_of_episode(episode),
+            case.pages if case and episode.fired and self.index.may_page(episode, case) else 0,
             case.incident.id if case else None,
             episode.blame,
             episode.expected if episode.is_limit else None,
@@ -245,14 +245,14 @@ class Site:
         """A series that has gone is still known by its episodes."""
         if entry := self.record.entry(series):
             return entry
-        if episodes := self.book.episodes_of(series):
+        if episodes := self.index.episodes_of(series):
             return shapes.Entry(shapes.SeriesRow(str(series), series.watch, episodes[0].labels, None))
         raise NotFound(f"there is no series {series}; one that is absent for long is forgotten")
 
     def _features(self, series: SeriesId) -> list[str]:
         watch = self.past.watches.get(series.watch)
         known = list(watch.features) if watch else [series.watch]
-        episodes = sorted(self.book.episodes_of(series), key=lambda each: (each.fired is None, -each.first))
+        episodes = sorted(self.index.episodes_of(series), key=lambda each: (each.fired is None, -each.first))
         leading = dict.fromkeys(name for name in map(leading_feature, episodes) if name in known)
         blamed = (name for each in episodes for name in each.blame if name in known)
         return list(dict.fromkeys([*leading, *blamed, *known]))[: max(len(leading), FEATURES)]

@@ -11,7 +11,7 @@ from oddmeter.incidents.changes import changes_before
 from oddmeter.incidents.gravity import alerts_alone, is_symptom, weight_of
 from oddmeter.incidents.records import Episode, EpisodeId, Incident
 from oddmeter.incidents.timing import Timing
-from oddmeter.web.precedence import giving_way
+from oddmeter.web.priority import giving_way
 from oddmeter.web.record import Past, SeriesId
 from oddmeter.wording import format_number
 from oddmeter_models.base.block import Indices, Keys
@@ -25,7 +25,7 @@ class Case(NamedTuple):
     is_alone: bool = False
 
 
-class Casebook:
+class LedgerIndex:
     def __init__(self, past: Past) -> None:
         self.past = past
         self.alerts = {name: watch.alert for name, watch in past.watches.items()}

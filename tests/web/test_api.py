@@ -9,11 +9,11 @@ from oddmeter.incidents.records import Change
 from oddmeter.web.links import query_for
 from oddmeter.web.record import NotFound
 from tests.incidents.making import START, Fleet, names
-from tests.web.making import site_of
+from tests.web.making import api_of
 
 
-def detail(site, text):
-    return site.series(site.search(text, 1).series[0].id)
+def detail(api, text):
+    return api.series(api.search(text, 1).series[0].id)
 
 
 @pytest.mark.parametrize(
@@ -29,39 +29,39 @@ def detail(site, text):
 )
 def test_an_episode_says_why_it_alarmed_and_what_came_of_it(settings, length, options, outcome):
     fleet = Fleet("requests", ["cart"], **settings).fault(0, 100, length, 1.5)
-    (episode,) = detail(site_of(fleet, **options), "cart").episodes
+    (episode,) = detail(api_of(fleet, **options), "cart").episodes
     assert episode.reading == "requests is 150/s, expected 100/s"
     assert outcome in episode.outcome
 
 
 def test_an_incident_under_the_bar_says_so():
     fleet = Fleet("requests", ["cart", "search"], 3000).fault(0, 100, 30, 3).fault(1, 2500, 30, 1.3)
-    (episode,) = detail(site_of(fleet, pages_per_week=0), "search").episodes
+    (episode,) = detail(api_of(fleet, pages_per_week=0), "search").episodes
     assert (episode.pages, "stayed under the bar" in episode.outcome) == (0, True)
 
 
 def test_the_alert_of_one_series_is_listed_as_an_open_incident():
-    site = site_of(Fleet("orders", ["cart"], alert={"per": "series"}).fault(0, 390, 10, 2))
-    listed = site.incidents(10)
+    api = api_of(Fleet("orders", ["cart"], alert={"per": "series"}).fault(0, 390, 10, 2))
+    listed = api.incidents(10)
     assert (listed.open, listed.paged) == (1, 1)
-    assert site.incident(listed.incidents[0].id).series[0].labels == {"job": "cart"}
+    assert api.incident(listed.incidents[0].id).series[0].labels == {"job": "cart"}
 
 
 def test_an_incident_is_found_by_the_id_of_one_that_it_took_in_and_outlives_its_episodes():
-    site = site_of(Fleet("requests", ["cart"]).fault(0, 100, 30, 2))
-    (incident,) = site.past.ledger.incidents.values()
+    api = api_of(Fleet("requests", ["cart"]).fault(0, 100, 30, 2))
+    (incident,) = api.past.ledger.incidents.values()
     incident.merged.append("earlier")
-    site.book.episodes.clear()
-    found = site.incident("earlier")
+    api.index.episodes.clear()
+    found = api.incident("earlier")
     assert (found.incident.id, found.series) == (incident.id, [])
     assert found.incident.summary.startswith("requests of cart is 200/s")
     with pytest.raises(NotFound):
-        site.incident("other")
+        api.incident("other")
 
 
 def test_peers_are_the_siblings_that_the_watch_names():
     pods = [{"job": job, "zone": "a", "pod": f"{job}-{at}"} for job in names(2) for at in range(3)]
-    peers = detail(site_of(Fleet("cpu", pods, peers=["job"])), "service1-0").entry.peers
+    peers = detail(api_of(Fleet("cpu", pods, peers=["job"])), "service1-0").entry.peers
     assert sorted(each.labels["pod"] for each in peers) == ["service1-1", "service1-2"]
 
 
