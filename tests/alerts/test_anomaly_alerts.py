@@ -2,7 +2,7 @@
 
 import pytest
 
-from oddmeter.sinks.alerts import Board
+from oddmeter.sinks.alerts import ActiveAlerts
 from oddmeter.web.record import SeriesId
 from tests.alerts.promtool import alert, check, exporter, firing, rules, series
 from tests.incidents.making import Fleet, pages, run
@@ -22,7 +22,9 @@ def failing(*labels, **alerting):
 
 def published(fleet):
     pager = run(fleet)
-    return pager, Board().update(pager, pager.ledger.episodes.values(), [fleet.watch], "http://odd.test")
+    return pager, ActiveAlerts().update(
+        pager, pager.ledger.episodes.values(), [fleet.watch], "http://odd.test"
+    )
 
 
 def inputs(samples, copy, values="{}x30"):

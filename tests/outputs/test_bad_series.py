@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from oddmeter.sinks import sieve
-from oddmeter.sinks.sieve import Sieve
+from oddmeter.sinks import quarantine
+from oddmeter.sinks.quarantine import Quarantine
 from tests.outputs.making import decode, flushed, pods, scored_of, watch_named
 from tests.support.faults import reply
 
@@ -130,11 +130,11 @@ def test_a_small_watch_is_not_lost_among_large_ones_that_are_refused(fault_serve
 
 
 class Trial:
-    """A sieve and an all-or-nothing receiver, with no HTTP between them."""
+    """A quarantine and an all-or-nothing receiver, with no HTTP between them."""
 
     def __init__(self, bad):
-        self.bad, self.sieve = bad.copy(), Sieve()
-        self.heads = [b"%d" % row for row in range(len(bad))]
+        self.bad, self.quarantine = bad.copy(), Quarantine()
+        self.labelsets = [b"%d" % row for row in range(len(bad))]
 
     def step(self):
         """The good samples that were lost, and the requests that were made."""
@@ -144,13 +144,13 @@ class Trial:
             requests.append(rows)
             if not self.bad[rows].any():
                 stored[rows] += 1
-                self.sieve.forget(self.heads[row] for row in rows)
+                self.quarantine.release(self.labelsets[row] for row in rows)
             return not self.bad[rows].any()
 
-        groups = self.sieve.separate(self.heads)
+        groups = self.quarantine.separate(self.labelsets)
         for rows in groups:
             if not post(rows):
-                stored[self.sieve.sift(self.heads, rows, np.array([0]), post)] -= 1
+                stored[self.quarantine.isolate(self.labelsets, rows, np.array([0]), post)] -= 1
         assert (abs(stored) == 1).all(), "each sample is either stored or dropped, once"
         return int((~self.bad & (stored < 0)).sum()), len(requests)
 
@@ -184,12 +184,12 @@ def test_each_bad_series_is_tried_again_in_its_turn():
     trial = Trial(np.arange(1000) < 80)
     trial.step()
     trial.bad[5] = False
-    assert [trial.step()[0] for _ in range(80 // sieve.RECHECKS)][-1] == 0
+    assert [trial.step()[0] for _ in range(80 // quarantine.RECHECKS)][-1] == 0
 
 
 def test_a_search_that_would_hold_up_the_queue_goes_on_at_later_steps(monkeypatch):
-    monkeypatch.setattr(sieve, "ALLOWANCE", 0)
+    monkeypatch.setattr(quarantine, "BUDGET", 0)
     trial = Trial(shapes(2000)["1%"])
     lost, requests = zip(*(trial.step() for _ in range(6)), strict=True)
     assert lost[0] > lost[-1] == 0
-    assert max(requests) < 2 * sieve.FREE_REQUESTS
+    assert max(requests) < 2 * quarantine.FREE_REQUESTS

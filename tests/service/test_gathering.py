@@ -11,12 +11,11 @@ from oddmeter.config.schema import Config, Prometheus
 from oddmeter.server.server import Server
 from oddmeter.service.clock import Clock
 from oddmeter.service.gathering import gatherer
-from oddmeter.service.gathering.outbox import Reach
-from oddmeter.service.gathering.pace import Pace
-from oddmeter.service.gathering.shelf import Shelf
+from oddmeter.service.gathering.store import IncidentStore
+from oddmeter.service.gathering.watermark import Frontier, Watermark
 from oddmeter.service.shared import Shared
 from oddmeter.service.units import Shard
-from oddmeter.sinks.alerts import Board
+from oddmeter.sinks.alerts import ActiveAlerts
 from oddmeter.sinks.remote_write import RemoteWriter
 from oddmeter.sources.client import Client
 from oddmeter.status import Status
@@ -41,7 +40,7 @@ class Live(ExitStack):
         self.callback(directory._lock.release)
         self.shared = Shared(Clock(), directory, None, RemoteWriter(None), Client(config.prometheus))
         urls = [f"http://127.0.0.1:{port}" for port in ports]
-        self.gatherer = gatherer.Gatherer(config, self.shard, urls, self.shared, Shelf(directory))
+        self.gatherer = gatherer.Gatherer(config, self.shard, urls, self.shared, IncidentStore(directory))
         self.callback(self.gatherer.stop)
         if ports:
             server = Server(lambda: Status([], incidents=self.gatherer), "127.0.0.1", ports[index])
@@ -83,12 +82,12 @@ def outage(name="latency", series=("cart",), **settings):
 
 
 def test_a_point_waits_for_other_watches_but_for_a_stuck_one_only_once():
-    pace = Pace()
-    assert pace.ready([Reach(60, (60, 120))], 30, now=0) == 59
-    assert pace.ready([Reach(60, (120,))], 30, now=10) == 60
-    assert pace.ready([Reach(120, (120, 180))], 30, now=60) == 119
-    assert pace.ready([Reach(120, (120, 180))], 30, now=90) == 120
-    assert pace.ready([Reach(180, (120, 240))], 30, now=120) == 180
+    watermark = Watermark()
+    assert watermark.ready([Frontier(60, (60, 120))], 30, now=0) == 59
+    assert watermark.ready([Frontier(60, (120,))], 30, now=10) == 60
+    assert watermark.ready([Frontier(120, (120, 180))], 30, now=60) == 119
+    assert watermark.ready([Frontier(120, (120, 180))], 30, now=90) == 120
+    assert watermark.ready([Frontier(180, (120, 240))], 30, now=120) == 180
 
 
 def test_late_evidence_is_in_the_page_as_in_a_backtest_and_a_restart_changes_nothing(tmp_path):
@@ -147,10 +146,10 @@ def test_an_incident_that_is_given_up_with_its_shard_is_not_published_as_over():
     fleet = outage()
     fleet.values[:, 140:] *= 5
     for lost, values in (((), [0]), (["latency"], [])):
-        pager, board = run(fleet), Board()
-        assert board.update(pager, [], [fleet.watch], "")[0].value
+        pager, active = run(fleet), ActiveAlerts()
+        assert active.update(pager, [], [fleet.watch], "")[0].value
         pager.abandon(list(pager.ledger.episodes.values()), pager.now, lost)
-        assert [each.value for each in board.update(pager, [], [fleet.watch], "")] == values
+        assert [each.value for each in active.update(pager, [], [fleet.watch], "")] == values
 
 
 def test_a_lesser_incident_is_info_and_a_graver_turn_is_a_new_alert(tmp_path):

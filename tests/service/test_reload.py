@@ -3,7 +3,7 @@ import signal
 import pytest
 import yaml
 
-from oddmeter.service.config_file import ConfigFile
+from oddmeter.service.serve import ConfigFile
 from tests.service import live
 
 RELOADED = "oddmeter_config_last_reload_successful"

@@ -7,7 +7,7 @@ import numpy as np
 
 from oddmeter.config.schema import Watch
 from oddmeter.frame import Frame, Labels, Source, blind_points, groups_of
-from oddmeter.pipeline.lookout import Lookout
+from oddmeter.pipeline.limit import LimitForecast
 from oddmeter.pipeline.model import Model, Span
 from oddmeter.pipeline.roster import Roster, Times, earliest, first_times
 from oddmeter.pipeline.scored import Scored
@@ -17,7 +17,7 @@ from oddmeter_models.peers.scorer import PeerScorer
 from oddmeter_models.scorer import Scorer
 
 BLOCK_POINTS = 1_000_000  # read and scored at once: fewer queries against less memory
-SCOUTING_STEPS = 16  # read at once while the number of entities is unknown
+FIRST_BLOCK_STEPS = 16  # read at once while the number of entities is unknown
 SWEEPS = 24  # for departed entities, in each `forget_after`: prompt eviction against longer blocks
 
 
@@ -37,7 +37,7 @@ class Pipeline:
         self.advice: str | None = None  # on the watch's settings, from the model in use
         self.published = start  # points before this are scored only to warm up
         self._scorer = self._new_scorer()
-        self._kept_lookout: Lookout | None = None
+        self._last_forecast: LimitForecast | None = None
         self._grouped = self.roster.keys, self.roster.keys  # the last entities, and their groups
         self.cursor = start - self.warm_up  # the next point to read
 
@@ -67,8 +67,8 @@ class Pipeline:
             self._scorer = self._new_scorer()
             self.cursor = min(self.cursor, model.span.until - self.warm_up)
         self._scorer.adopt(model.arrays)
-        if self._lookout:
-            self._lookout.adopt(model.arrays)
+        if self._limit_forecast:
+            self._limit_forecast.adopt(model.arrays)
         self._evict(np.setdiff1d(self.fitted, np.concatenate([keys, self.roster.keys])))
         self.fitted, self.fitted_until = keys.copy(), model.span.until
         self.advice = model.advice(self.watch.recipe.timezone)
@@ -89,7 +89,7 @@ class Pipeline:
             "progress": {"cursor": np.array(self.cursor), "fitted_until": np.array(self.fitted_until)},
             "roster": self.roster.to_arrays(),
             "scorer": self._scorer.state(),
-        } | (self._lookout.state() if self._lookout else {})
+        } | (self._limit_forecast.state() if self._limit_forecast else {})
 
     def restore(self, state: dict[str, Arrays]) -> None:
         """Continue from `state()`. If that was taken under another model, or is ahead, warm up again."""
@@ -97,22 +97,22 @@ class Pipeline:
         if progress["cursor"] > self.published:
             return
         self.roster, self.cursor = Roster.from_arrays(state["roster"]), int(progress["cursor"])
-        if self._lookout:
-            self._lookout.restore(state)
+        if self._limit_forecast:
+            self._limit_forecast.restore(state)
         if progress["fitted_until"] == self.fitted_until:
             self._scorer.restore(state["scorer"])
         else:
             self._move_cursor(fresh)
 
     @property
-    def _lookout(self) -> Lookout | None:
+    def _limit_forecast(self) -> LimitForecast | None:
         """It follows the watch's limit, which may be edited without losing what is known of the series."""
-        limit, kept = self.watch.limit, self._kept_lookout
+        limit, kept = self.watch.limit, self._last_forecast
         if limit and kept and limit.side == kept.limit.side:
             kept.limit = limit
         else:
-            self._kept_lookout = Lookout(limit) if limit else None
-        return self._kept_lookout
+            self._last_forecast = LimitForecast(limit) if limit else None
+        return self._last_forecast
 
     def _new_scorer(self) -> Scorer | PeerScorer:
         return (Scorer if self.watch.peers is None else PeerScorer)(self.watch.recipe)
@@ -162,7 +162,7 @@ class Pipeline:
             clusters,
             block.blind,
             self.advice,
-            self._lookout.advance(block) if self._lookout else None,
+            self._limit_forecast.advance(block) if self._limit_forecast else None,
         )
 
     def _policy(self, block: Block) -> Policy:
@@ -174,14 +174,14 @@ class Pipeline:
     def _block_end(self) -> int:
         """A block stops at the next eviction, so that evictions do not depend on how time is split."""
         points = len(self.roster) * self.watch.columns + self.refused
-        steps = max(BLOCK_POINTS // points, 1) if points else SCOUTING_STEPS
+        steps = max(BLOCK_POINTS // points, 1) if points else FIRST_BLOCK_STEPS
         next_eviction = self._expiries(np.append(self.roster.last_seen, self.cursor)).min()
         return min(self.cursor + steps * self.watch.step, int(next_eviction))
 
     def _expiries(self, last_seen: Times) -> Times:
-        patience, step = self.watch.forget_after, self.watch.step
-        sweep = max(patience // SWEEPS // step, 1) * step
-        return ((last_seen + patience) // sweep + 1) * sweep
+        forget_after, step = self.watch.forget_after, self.watch.step
+        sweep = max(forget_after // SWEEPS // step, 1) * step
+        return ((last_seen + forget_after) // sweep + 1) * sweep
 
     def _evict_departed(self) -> None:
         departed = self._expiries(self.roster.last_seen) <= self.cursor
@@ -191,5 +191,5 @@ class Pipeline:
 
     def _evict(self, keys: Keys) -> None:
         self._scorer.evict(keys)
-        if self._lookout:
-            self._lookout.evict(keys)
+        if self._limit_forecast:
+            self._limit_forecast.evict(keys)

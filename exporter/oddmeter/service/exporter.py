@@ -7,7 +7,7 @@ from oddmeter.config.schema import Config
 from oddmeter.grafana.feedback import Feedback
 from oddmeter.service.clock import Clock
 from oddmeter.service.gathering.gatherer import Gatherer
-from oddmeter.service.gathering.shelf import Shelf
+from oddmeter.service.gathering.store import IncidentStore
 from oddmeter.service.runner.runner import Runner
 from oddmeter.service.shared import Shared
 from oddmeter.service.ticker import Ticker
@@ -41,8 +41,8 @@ class Exporter:
         self._ticker = Ticker()
         self._runners: dict[str, Runner] = {}  # replaced whole, since other threads read it
         self._past_grafana_errors = 0
-        shelf = Shelf(directory, self._report_unsaved)
-        self._gatherer = Gatherer(config, shard, shard_urls, self._shared, shelf)
+        store = IncidentStore(directory, self._report_unsaved)
+        self._gatherer = Gatherer(config, shard, shard_urls, self._shared, store)
         self.record = LiveRecord(self.status, lambda: self._config, directory, shard_urls)
 
     def apply(self, config: Config) -> None:

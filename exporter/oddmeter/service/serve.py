@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from oddmeter.config.load import parse_config, read_config
+from oddmeter.config.schema import Config
 from oddmeter.errors import OddmeterError
 from oddmeter.server.server import Server
 from oddmeter.service import logs
-from oddmeter.service.config_file import ConfigFile
 from oddmeter.service.exporter import Exporter
 from oddmeter.service.resources import share_out_cores, trim_memory
 from oddmeter.service.units import Shard
@@ -22,6 +23,29 @@ POLL = 1  # seconds between looks at the config file and at stale scores
 TIDY_EVERY = 20  # seconds between giving back memory, and the disk space of removed watches
 
 log = logging.getLogger(__name__)
+
+
+class ConfigFile:
+    """Compares content, which also shows a ConfigMap's swap of symlinks."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._loaded: bytes | None = None
+        self._seen: bytes | None = None
+
+    def load(self) -> Config:
+        self._loaded = None
+        self._loaded = read_config(self.path)
+        return parse_config(self._loaded, self.path)
+
+    def has_changed(self) -> bool:
+        """Since `load`. It must look the same twice, as half of a file may well be a valid config."""
+        before = self._seen
+        try:
+            self._seen = read_config(self.path)
+        except OddmeterError:
+            self._seen = None
+        return self._loaded != self._seen == before
 
 
 def serve(

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from oddmeter.grafana.feedback import Feedback
 from oddmeter.service.clock import Clock
 from oddmeter.service.gathering.outbox import Outbox
-from oddmeter.service.gathering.rehearsals import Rehearsals
-from oddmeter.service.gathering.shelf import Shelf
+from oddmeter.service.gathering.store import IncidentStore, Rehearsals
 from oddmeter.service.trainer.trainer import Trainer
 from oddmeter.sinks.remote_write import RemoteWriter
 from oddmeter.sources.client import Client
@@ -29,4 +28,4 @@ class Shared:
     rehearsals: Rehearsals = field(init=False)
 
     def __post_init__(self) -> None:
-        self.rehearsals = Rehearsals(Shelf(self.directory))
+        self.rehearsals = Rehearsals(IncidentStore(self.directory))

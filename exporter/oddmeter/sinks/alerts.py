@@ -34,7 +34,7 @@ class _Alert(NamedTuple):
     is_lost: bool  # a 0 would overrule the shard that may still see it
 
 
-class Board:
+class ActiveAlerts:
     """An alert keeps the text with which it began, so that it is two series from start to end."""
 
     def __init__(self) -> None:

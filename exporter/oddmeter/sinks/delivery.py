@@ -1,7 +1,7 @@
 """Getting one request's samples stored, whatever the receiver answers.
 
 Mimir, Cortex and Thanos store the good samples of a request that they refuse, so nothing is sent again.
-Prometheus throws the whole request away, and any other receiver may, so the good ones are sifted out.
+Prometheus throws the whole request away, and any other receiver may, so the good ones are sent again.
 """
 
 import logging
@@ -18,8 +18,8 @@ import numpy as np
 from oddmeter import names
 from oddmeter.http import HttpError, Session
 from oddmeter.sinks import wire
-from oddmeter.sinks.series_stream import Batch
-from oddmeter.sinks.sieve import Sieve
+from oddmeter.sinks.batch import Batch
+from oddmeter.sinks.quarantine import Quarantine
 from oddmeter_models.base.block import Floats, Indices
 
 log = logging.getLogger(__name__)
@@ -64,14 +64,14 @@ class StoppedError(Exception):
 
 @dataclass(frozen=True)
 class _Request:
-    heads: list[bytes]
+    labelsets: list[bytes]
     millis: int
     values: Floats
-    landmarks: Indices  # the first row of each batch
+    boundaries: Indices  # the first row of each batch
     sent_before: int
 
-    def heads_of(self, rows: Indices) -> list[bytes]:
-        return [self.heads[row] for row in rows.tolist()]
+    def labelsets_of(self, rows: Indices) -> list[bytes]:
+        return [self.labelsets[row] for row in rows.tolist()]
 
 
 class Delivery:
@@ -86,22 +86,24 @@ class Delivery:
         self.retrying = False
         self._stopping = stopping
         self._waits = waits
-        self._sieve = Sieve()
+        self._quarantine = Quarantine()
         self._quiet_until = 0.0
 
     def deliver(self, batches: Sequence[Batch]) -> None:
         """They share a timestamp. Each sample ends up counted as sent, unconfirmed or dropped."""
         request = _Request(
-            [head for batch in batches for head in batch.heads()],
+            [labelset for batch in batches for labelset in batch.labelsets()],
             batches[0].millis,
             np.concatenate([batch.samples.value for batch in batches]),
             np.cumsum([0, *map(len, batches[:-1])]),
             self.sent,
         )
         before = sum(self.dropped.values())
-        for rows in self._sieve.separate(request.heads):
+        for rows in self._quarantine.separate(request.labelsets):
             self._send(request, rows)
-        self._sieve.forget(request.heads_of(np.flatnonzero(np.isnan(request.values))))  # stale markers
+        self._quarantine.release(
+            request.labelsets_of(np.flatnonzero(np.isnan(request.values)))
+        )  # stale markers
         if not (dropped := sum(self.dropped.values()) - before):
             self.problem = None
         elif time.monotonic() >= self._quiet_until:
@@ -114,7 +116,9 @@ class Delivery:
             for half in np.array_split(rows, 2):
                 self._send(request, half)
         elif answer in _REFUSALS:
-            left = self._sieve.sift(request.heads, rows, request.landmarks, partial(self._is_taken, request))
+            left = self._quarantine.isolate(
+                request.labelsets, rows, request.boundaries, partial(self._is_taken, request)
+            )
             if answer is not Answer.SERVER_ERROR:
                 self.dropped["rejected"] += len(left)
             elif len(left):
@@ -124,7 +128,7 @@ class Delivery:
         """If nothing at all could be stored, it is the receiver that is broken, and it may be mended."""
         is_broken = self.sent == request.sent_before
         if is_broken:
-            self._sieve.forget(request.heads_of(rows))
+            self._quarantine.release(request.labelsets_of(rows))
         answer = self._post(request, rows, len(self._waits) if is_broken else _PASSING_TROUBLE)
         if answer is Answer.SERVER_ERROR:
             self.dropped["server_error"] += len(rows)
@@ -136,8 +140,8 @@ class Delivery:
 
     def _post(self, request: _Request, rows: Indices, retries_of_500: int) -> Answer:
         """The samples are counted, unless the answer is one of the refusals."""
-        heads = request.heads_of(rows)
-        body = wire.request_body(heads, np.array([request.millis]), request.values[rows, None])
+        labelsets = request.labelsets_of(rows)
+        body = wire.request_body(labelsets, np.array([request.millis]), request.values[rows, None])
         answer = self._post_once(body)
         for retry, wait in enumerate(self._waits):
             if not (
@@ -153,7 +157,7 @@ class Delivery:
         self.retrying = False
         if answer is Answer.STORED:
             self.sent += len(rows)
-            self._sieve.forget(heads)
+            self._quarantine.release(labelsets)
         elif answer is Answer.PARTLY_STORED:
             refused = min(max([1, *map(int, _NUMBER_REFUSED.findall(self.problem or ""))]), len(rows))
             self.dropped["rejected"] += refused

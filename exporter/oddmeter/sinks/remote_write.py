@@ -10,18 +10,18 @@ from contextlib import suppress
 from oddmeter.config.schema import RemoteWrite, Watch
 from oddmeter.http import Session
 from oddmeter.pipeline.scored import Scored
-from oddmeter.sinks.alert_batch import alert_batch
+from oddmeter.sinks.batch import Batch, alert_batch
 from oddmeter.sinks.delivery import RETRY_WAITS, Delivery, StoppedError
 from oddmeter.sinks.samples import samples_at
-from oddmeter.sinks.series_stream import Batch, SeriesStream
-from oddmeter.sinks.write_queue import Receipt, WriteQueue
+from oddmeter.sinks.series_stream import SeriesStream
+from oddmeter.sinks.write_queue import Ack, WriteQueue
 from oddmeter.sources.lookback import LOOKBACK
 from oddmeter.status import AlertSample, WriteStatus
 
 log = logging.getLogger(__name__)
 
 _LINGER = 0.1  # seconds from news to sending: watches share requests, against later scores
-_SIGNERS = 8  # receipts at once, as each waits for the disk and a request may end hundreds of watches
+_ACK_THREADS = 8  # acks at once, as each waits for the disk and a request may end hundreds of watches
 _FLUSH_TIME = 10.0  # seconds of a shutdown, well inside Kubernetes' default grace of 30
 _FEW_SERIES = 1000  # of a watch, whose details cost too little to be worth thinning
 _SLACK = 30  # seconds by which a sample may be late: ticks are staggered, and take time
@@ -65,12 +65,12 @@ class RemoteWriter:
         watch: Watch,
         partition: int | None,
         scored: Scored,
-        settled: Callable[[], None] = lambda: None,
+        on_ack: Callable[[], None] = lambda: None,
         delay: int = 0,
     ) -> None:
         """Queue every point, and a stale marker for each series that has stopped.
 
-        `settled` is called once they are stored or counted as dropped, before any later point is sent.
+        `on_ack` is called once they are stored or counted as dropped, before any later point is sent.
         Points were `delay` seconds old when they were read.
         """
         with self._streams_lock:
@@ -82,7 +82,7 @@ class RemoteWriter:
             interval = _quiet_interval(self._config, watch, len(scored.keys), delay)
             batches = self._streams[unit].advance(watch, scored, interval, self._count_skipped)
             self._queue.put(batches, self._config.max_pending_samples)
-            self._queue.put_receipt(Receipt((scored.end - scored.step) * 1000, settled))
+            self._queue.put_ack(Ack((scored.end - scored.step) * 1000, on_ack))
 
     def publish_alerts(self, alerts: Sequence[AlertSample], shard: int, now: float) -> None:
         """They need no stale markers, since each ends on 0."""
@@ -144,13 +144,13 @@ class RemoteWriter:
         self._skipped += samples
 
     def _send(self, delivery: Delivery) -> None:
-        with suppress(StoppedError), ThreadPoolExecutor(_SIGNERS) as signers:
+        with suppress(StoppedError), ThreadPoolExecutor(_ACK_THREADS) as threads:
             while not self._stopping.wait(_LINGER):
                 self._queue.news.clear()
                 while not self._stopping.is_set() and (taken := self._queue.take()):
                     if batches := [item for item in taken if isinstance(item, Batch)]:
                         delivery.deliver(batches)
-                    wait([signers.submit(item.sign) for item in taken if isinstance(item, Receipt)])
+                    wait([threads.submit(item.callback) for item in taken if isinstance(item, Ack)])
                     self._queue.done(taken)
                 if not self._stopping.is_set():
                     self._queue.news.wait()

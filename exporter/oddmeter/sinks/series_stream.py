@@ -1,9 +1,7 @@
 """One watch's scores as a stream of samples for remote write: ascending in time, with stale markers."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import pairwise
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,41 +9,13 @@ from oddmeter import names
 from oddmeter.config.schema import Watch
 from oddmeter.frame import Labels
 from oddmeter.pipeline.scored import Scored
-from oddmeter.sinks import wire
-from oddmeter.sinks.labels import EncodedLabels, Pieces
-from oddmeter.sinks.samples import Kind, Samples, samples_at
+from oddmeter.sinks.batch import Batch, around_slots
+from oddmeter.sinks.labels import EncodedLabels
+from oddmeter.sinks.samples import samples_at
 from oddmeter_models.base.block import Indices, Keys, Mask, locate
-
-# The labels that a kind can add. Labels go out sorted, so an entity's own are cut where these belong.
-_SLOTS = sorted(["__name__", names.DETECTOR, names.FEATURE, names.SHAPE])
 
 QUIET_SCORE = 0.7  # below it a series' details may wait: fewer samples against seeing an anomaly build up
 _NEVER_WAIT = (names.SCORE, names.TIME_TO_LIMIT)
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Samples that share a timestamp. Their labels are put together only when they are sent."""
-
-    millis: int
-    labels: Pieces  # [entity, piece]
-    samples: Samples
-
-    def __len__(self) -> int:
-        return len(self.samples.value)
-
-    def take(self, chosen: slice | Mask) -> "Batch":
-        return Batch(self.millis, self.labels, self.samples.take(chosen))
-
-    def stale_markers(self, millis: int) -> "Batch":
-        return Batch(millis, self.labels, replace(self.samples, value=np.full(len(self), wire.STALE)))
-
-    def heads(self) -> list[bytes]:
-        """Each sample's `wire.encode_labels`."""
-        pieces = np.empty((len(self), 2 * len(_SLOTS) + 1), object)
-        pieces[:, 0::2] = self.labels[self.samples.entity]
-        pieces[:, 1::2] = np.array([_slots(kind) for kind in self.samples.kinds], object)[self.samples.kind]
-        return list(map(b"".join, zip(*pieces.T.tolist(), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -72,7 +42,7 @@ class _Point:
 
 class SeriesStream:
     def __init__(self, watch: str, external_labels: Labels) -> None:
-        self._labels = EncodedLabels(watch, lambda labels: _around_slots({**external_labels, **labels}))
+        self._labels = EncodedLabels(watch, lambda labels: around_slots({**external_labels, **labels}))
         self._live: _Point | None = None  # the series that have not ended
         self._quiet_steps = 1
         self.newest = 0  # milliseconds
@@ -120,16 +90,3 @@ def _due(last: _Point, point: _Point, step_number: int, quiet_steps: int) -> Mas
     is_due[samples.entity[~last.has(point)]] = True
     never_waits = np.array([kind.metric in _NEVER_WAIT for kind in samples.kinds])
     return np.asarray(is_due[samples.entity] | never_waits[samples.kind])
-
-
-def _around_slots(labels: Labels) -> tuple[bytes, ...]:
-    return tuple(
-        wire.encode_labels({name: value for name, value in labels.items() if low < name < high})
-        for low, high in pairwise(["", *_SLOTS, "~"])
-    )
-
-
-@lru_cache(maxsize=4096)
-def _slots(kind: Kind) -> tuple[bytes, ...]:
-    added = {"__name__": kind.metric, kind.label: kind.value}
-    return tuple(wire.encode_labels({slot: added.get(slot, "")}) for slot in _SLOTS)

@@ -43,15 +43,15 @@ def encode(
     labels: Sequence[Labels], times: NDArray[np.int64], values: Floats, max_samples: int = 200_000
 ) -> Iterator[bytes]:
     """Request bodies for `values` [series, time] at ascending Unix seconds, oldest first."""
-    heads = [encode_labels(each) for each in labels]
-    width = max(max_samples // max(len(heads), 1), _SHORTEST_RUN)
+    labelsets = [encode_labels(each) for each in labels]
+    width = max(max_samples // max(len(labelsets), 1), _SHORTEST_RUN)
     for first in range(0, len(times), width):
         points = slice(first, first + width)
         height = max(max_samples // len(times[points]), 1)
-        for top in range(0, len(heads), height):
+        for top in range(0, len(labelsets), height):
             rows = slice(top, top + height)
             if is_sample(values[rows, points]).any():
-                yield request_body(heads[rows], times[points] * 1000, values[rows, points])
+                yield request_body(labelsets[rows], times[points] * 1000, values[rows, points])
 
 
 def encode_labels(labels: Labels) -> bytes:
@@ -64,12 +64,12 @@ def is_sample(values: Floats) -> Mask:
     return np.asarray(~np.isnan(values) | (values.view(np.uint64) == _STALE_BITS))
 
 
-def request_body(heads: Sequence[bytes], millis: NDArray[np.int64], values: Floats) -> bytes:
-    """One compressed request. `heads` holds each series' `encode_labels`; `values` is [series, time]."""
+def request_body(labelsets: Sequence[bytes], millis: NDArray[np.int64], values: Floats) -> bytes:
+    """One compressed request. `labelsets` holds each series' `encode_labels`; `values` is [series, time]."""
     present = is_sample(values)
     counts = present.sum(axis=1)
     if not counts.all():
-        heads = [heads[row] for row in np.flatnonzero(counts).tolist()]
+        labelsets = [labelsets[row] for row in np.flatnonzero(counts).tolist()]
         counts = counts[counts > 0]
 
     records = np.empty(values.shape, _SAMPLE)
@@ -79,10 +79,10 @@ def request_body(heads: Sequence[bytes], millis: NDArray[np.int64], values: Floa
     samples = records.view(f"V{_SAMPLE.itemsize}")[present]
     sizes = counts * _SAMPLE.itemsize
 
-    pieces = [b""] * (3 * len(heads))
-    pieces[0::3] = map(_opening, (sizes + np.fromiter(map(len, heads), np.int64)).tolist())
-    pieces[1::3] = heads
-    if len(samples) == len(heads):
+    pieces = [b""] * (3 * len(labelsets))
+    pieces[0::3] = map(_opening, (sizes + np.fromiter(map(len, labelsets), np.int64)).tolist())
+    pieces[1::3] = labelsets
+    if len(samples) == len(labelsets):
         pieces[2::3] = samples.tolist()
     else:
         text = samples.tobytes()

@@ -5,18 +5,18 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from oddmeter.sinks.series_stream import Batch
+from oddmeter.sinks.batch import Batch
 
 # Five times what Prometheus itself sends: fewer round trips, yet about 2 MB, far below receivers' limits.
 REQUEST_SAMPLES = 10_000
 
 
 @dataclass(frozen=True)
-class Receipt:
-    """Waits behind a watch's samples. `sign` is called once they are all stored, or counted as dropped."""
+class Ack:
+    """Waits behind a watch's samples. `callback` is called once all are stored, or counted as dropped."""
 
     millis: int
-    sign: Callable[[], None]
+    callback: Callable[[], None]
 
     def __len__(self) -> int:
         return 0
@@ -27,9 +27,9 @@ class WriteQueue:
 
     def __init__(self) -> None:
         self.pending = 0  # samples, with those that were taken and are not done
-        self.overflow = 0  # samples dropped for lack of room
+        self.overflow = 0  # samples dropped for lack of space
         self.news = threading.Event()  # set by each addition
-        self._by_time: dict[int, deque[Batch | Receipt]] = {}
+        self._by_time: dict[int, deque[Batch | Ack]] = {}
         self._is_sending = False
         self._lock = threading.Lock()
 
@@ -39,7 +39,7 @@ class WriteQueue:
             return not (self._by_time or self._is_sending)
 
     def put(self, batches: Iterable[Batch], limit: int) -> None:
-        """Past `limit` samples the oldest go, since an alert needs the newest. Their receipts go unsigned."""
+        """Past `limit` samples the oldest go, since an alert needs the newest. Their acks go with them."""
         size = min(REQUEST_SAMPLES, limit)
         for batch in batches:
             with self._lock:
@@ -53,29 +53,29 @@ class WriteQueue:
                     self.overflow += lost
             self.news.set()
 
-    def put_receipt(self, receipt: Receipt) -> None:
+    def put_ack(self, ack: Ack) -> None:
         with self._lock:
-            self._by_time.setdefault(receipt.millis, deque()).append(receipt)
+            self._by_time.setdefault(ack.millis, deque()).append(ack)
         self.news.set()
 
-    def take(self) -> list[Batch | Receipt]:
+    def take(self) -> list[Batch | Ack]:
         """A request's worth, all with the oldest timestamp. Call `done` with it afterwards."""
-        taken: list[Batch | Receipt] = []
-        room = REQUEST_SAMPLES
+        taken: list[Batch | Ack] = []
+        space = REQUEST_SAMPLES
         with self._lock:
             oldest = min(self._by_time, default=0)
-            while oldest in self._by_time and len(self._by_time[oldest][0]) <= room:
+            while oldest in self._by_time and len(self._by_time[oldest][0]) <= space:
                 taken.append(self._pop(oldest))
-                room -= len(taken[-1])
+                space -= len(taken[-1])
             self._is_sending = bool(taken)
         return taken
 
-    def done(self, taken: list[Batch | Receipt]) -> None:
+    def done(self, taken: list[Batch | Ack]) -> None:
         with self._lock:
             self.pending -= sum(map(len, taken))
             self._is_sending = False
 
-    def _pop(self, millis: int) -> Batch | Receipt:
+    def _pop(self, millis: int) -> Batch | Ack:
         item = self._by_time[millis].popleft()
         if not self._by_time[millis]:
             del self._by_time[millis]

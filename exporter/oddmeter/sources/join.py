@@ -8,8 +8,7 @@ import numpy as np
 from oddmeter.frame import Frame, Labels
 from oddmeter.promql import format_series, spell_label
 from oddmeter.sources.errors import BadQuery
-from oddmeter.sources.identities import Identities
-from oddmeter.sources.merging import union
+from oddmeter.sources.identities import Identities, union
 from oddmeter.wording import utc_time
 from oddmeter_models.base.block import Block, Floats, Indices, Keys, Mask
 

@@ -9,8 +9,7 @@ import numpy as np
 from oddmeter.frame import Frame, Labels
 from oddmeter.sources.client import Client
 from oddmeter.sources.errors import BadQuery, Crowded, Refused, TooExpensive, TooSlow, Unavailable
-from oddmeter.sources.identities import Identities
-from oddmeter.sources.merging import stitch
+from oddmeter.sources.identities import Identities, union
 from oddmeter.sources.reply import Series, decode_labels, on_grid
 from oddmeter_models.base.block import Block, Floats, Keys
 
@@ -61,7 +60,7 @@ class RangeReader:
             return slices[0]
         if (series := len(np.unique(np.concatenate([each.block.keys for each in slices])))) > most_series:
             raise Crowded(series)
-        return stitch(slices, start, size, self._step)
+        return _stitch(slices, start, size, self._step)
 
     def _slice_points(self) -> int:
         affordable = _FIRST_POINTS if self._series is None else SLICE_SAMPLES // max(self._series, 1)
@@ -104,6 +103,16 @@ class RangeReader:
             return labels
 
         return self._identities.of(texts, labels_at)
+
+
+def _stitch(slices: Sequence[Frame], start: int, size: int, step: int) -> Frame:
+    """One frame from slices of its time range."""
+    keys, labels, rows = union([each.block.keys for each in slices], [each.labels for each in slices])
+    values = np.full((len(keys), 1, size), np.nan)
+    for frame, places in zip(slices, rows, strict=True):
+        first = (frame.block.start - start) // step
+        values[places, :, first : first + frame.block.size] = frame.block.values
+    return Frame(Block(keys, values, start, step), labels)
 
 
 def _merge_twins(result: Sequence[Series], keys: Keys, values: Floats) -> None:

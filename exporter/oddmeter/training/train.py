@@ -8,7 +8,7 @@ import numpy as np
 
 from oddmeter.config.schema import Incident, Watch
 from oddmeter.frame import Frame, Gap, blind_points, groups_of
-from oddmeter.pipeline.lookout import past_of
+from oddmeter.pipeline.limit import past_of
 from oddmeter.pipeline.model import Model, Span
 from oddmeter.pipeline.roster import Roster, Times, earliest
 from oddmeter.training.schedule import most_seen_by

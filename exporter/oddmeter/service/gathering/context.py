@@ -12,7 +12,7 @@ from oddmeter.incidents.changes import changes_in, mark_step
 from oddmeter.incidents.records import Change
 from oddmeter.service import logs
 from oddmeter.service.clock import Clock
-from oddmeter.service.gathering.outbox import Reach
+from oddmeter.service.gathering.watermark import Frontier
 from oddmeter.sources.client import Client
 from oddmeter.sources.topology import read_calls, read_marks
 
@@ -31,7 +31,7 @@ class Context:
         self.changes: queue.SimpleQueue[list[Change]] = queue.SimpleQueue()
         self._config, self._client, self._clock = config, client, clock
         self._step = mark_step(config.watches)
-        self._untils: dict[str, int] = {}  # by part: the points before this need not wait for it
+        self._read_until: dict[str, int] = {}  # by part: the points before this need not wait for it
         self._problems: dict[str, str] = {}
         self._cursors = dict.fromkeys(config.changes, 0)
         self._calls_due = 0.0  # on the monotonic clock
@@ -46,20 +46,20 @@ class Context:
     def stop(self) -> None:
         self._stopping.set()
 
-    def reach(self) -> Reach:
-        return Reach(untils=tuple(self._untils.values()))
+    def frontier(self) -> Frontier:
+        return Frontier(cursors=tuple(self._read_until.values()))
 
     def problems(self) -> dict[str, str]:
         return dict(self._problems)
 
     def _start(self, part: str, read: Callable[[int], str | None]) -> None:
-        self._untils[part] = 0
+        self._read_until[part] = 0
         threading.Thread(target=self._run, args=(part, read), name=part, daemon=True).start()
 
     def _run(self, part: str, read: Callable[[int], str | None]) -> None:
         while not self._stopping.wait(PAUSE):
             until = self._config.prometheus.settled(self._clock.now(), self._step)
-            if until == self._untils[part]:
+            if until == self._read_until[part]:
                 continue
             if not (problem := read(until)):
                 if self._problems.pop(part, None):
@@ -67,7 +67,7 @@ class Context:
             elif problem != self._problems.get(part):
                 log.error("%s: %s", part, problem)
                 self._problems[part] = problem
-            self._untils[part] = until
+            self._read_until[part] = until
 
     def _read_calls(self, topology: Topology, until: int) -> str | None:
         if time.monotonic() < self._calls_due:

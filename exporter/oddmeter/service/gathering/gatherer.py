@@ -20,15 +20,22 @@ from oddmeter.incidents.records import Change, Episode
 from oddmeter.incidents.timing import Timing
 from oddmeter.service import logs
 from oddmeter.service.gathering.context import Context
-from oddmeter.service.gathering.fellows import PATIENCE, Fellow, Offer, Report, leader_among, successor_among
-from oddmeter.service.gathering.journal import Extract, Journal, unknown_to
-from oddmeter.service.gathering.outbox import Kept, Reach
-from oddmeter.service.gathering.pace import Pace
-from oddmeter.service.gathering.shelf import Shelf
+from oddmeter.service.gathering.journal import Journal, Snapshot, unknown_to
+from oddmeter.service.gathering.outbox import Checkpoint
+from oddmeter.service.gathering.remote import (
+    LOST_AFTER_POLLS,
+    Offer,
+    RemoteShard,
+    Report,
+    leader_among,
+    successor_among,
+)
+from oddmeter.service.gathering.store import IncidentStore
+from oddmeter.service.gathering.watermark import Frontier, Watermark
 from oddmeter.service.shared import Shared
 from oddmeter.service.ticker import LONGEST_SLEEP, SPREAD
 from oddmeter.service.units import Shard
-from oddmeter.sinks.alerts import Board
+from oddmeter.sinks.alerts import ActiveAlerts
 from oddmeter.status import AlertSample, IncidentStatus
 
 LEAST_WAIT = 3  # seconds that a point waits for other watches, however short the steps
@@ -37,7 +44,7 @@ GIVE_UP = 900  # seconds after which a lost shard's episodes end: longer than a 
 FIRST_TICKS = 60  # seconds that stored alerts wait for new scores, which may show them to be over
 WRITE_EVERY = 60  # seconds between remote writes of alerts that have not changed
 STUCK_AFTER = 120  # seconds in one round
-REST = 0.05  # seconds between rounds, so that ticks that end together share one
+PAUSE = 0.05  # seconds between rounds, so that ticks that end together share one
 
 log = logging.getLogger(__name__)
 
@@ -46,14 +53,16 @@ class Gatherer:
     """Only its own thread changes the ledger, and it holds the lock while it does."""
 
     def __init__(
-        self, config: Config, shard: Shard, urls: Sequence[str], shared: Shared, shelf: Shelf
+        self, config: Config, shard: Shard, urls: Sequence[str], shared: Shared, store: IncidentStore
     ) -> None:
-        self._config, self._shard, self._shared, self._shelf = config, shard, shared, shelf
+        self._config, self._shard, self._shared, self._store = config, shard, shared, store
         self._lock, self._stopping = threading.RLock(), threading.Event()
-        self._journal, self._board, self._pace = Journal(shelf), Board(), Pace()
+        self._journal, self._alerts, self._watermark = Journal(store), ActiveAlerts(), Watermark()
         self._report, self._offer = Report(shard.index, shard.count, version=self._journal.version), Offer()
-        self._fellows = [
-            Fellow(index, url, lambda: self._report, shared.rehearsals, shared.outbox.news.set, self._headers)
+        self._remotes = [
+            RemoteShard(
+                index, url, lambda: self._report, shared.rehearsals, shared.outbox.news.set, self._headers
+            )
             for index, url in enumerate(urls)
             if index != shard.index
         ]
@@ -63,29 +72,29 @@ class Gatherer:
         self._leader: int | None = None
         self._copied: int | None = None  # the shard whose ledger this is
         self._rehearsed: dict[str, Rehearsal] = {}
-        self._absorbed: set[str] = set()  # so that one that is trimmed at once does not come back
+        self._merged: set[str] = set()  # so that one that is trimmed at once does not come back
         self._annotated: Sequence[Change] = ()
-        self._shown: object = None  # what the board was last updated for
+        self._shown: object = None  # what the alerts were last updated for
         self._unconfirmed: deque[tuple[int, float, Sequence[AlertSample]]] = deque()
         self._status = IncidentStatus()
         self._problem: str | None = None
         self._has_caught_up = False
-        self._started = self._pulse = self._led_at = self._write_at = time.monotonic()
+        self._started = self._last_round = self._led_at = self._write_at = time.monotonic()
         self._thread = threading.Thread(target=self._run, name="gatherer", daemon=True)
-        shelf.folder.tidy()
+        store.folder.tidy()
 
     def apply(self, config: Config, external_url: str) -> None:
         """Before any unit of this config ticks. The first call starts it."""
         is_first, shared = self._thread.ident is None, self._shared
-        stored = self._shelf.load("episodes", dict[str, Kept]) if is_first else None
+        stored = self._store.load("episodes", dict[str, Checkpoint]) if is_first else None
         shared.outbox.configure(self._shard.units(config), stored or {})
-        shared.rehearsals.configure((Shard() if self._fellows else self._shard).units(config))
+        shared.rehearsals.configure((Shard() if self._remotes else self._shard).units(config))
         self._wanted = config, external_url
         shared.outbox.news.set()
         if is_first:
             self._thread.start()
-            for fellow in self._fellows:
-                threading.Thread(target=fellow.run, args=[self._stopping], name="fellow", daemon=True).start()
+            for remote in self._remotes:
+                threading.Thread(target=remote.run, args=[self._stopping], name="remote", daemon=True).start()
 
     def stop(self) -> None:
         """Nothing is left to save."""
@@ -98,9 +107,9 @@ class Gatherer:
             yield self._pager
 
     def status(self) -> IncidentStatus:
-        lost = "; ".join(filter(None, [each.problem for each in self._fellows if each.is_lost]))
+        lost = "; ".join(filter(None, [each.problem for each in self._remotes if each.is_lost]))
         problems = {"pager": self._fault(), "shards": lost, **self._context.problems()}
-        silent = {each.index: problem for each in self._fellows if (problem := each.problem)}
+        silent = {each.index: problem for each in self._remotes if (problem := each.problem)}
         return replace(
             self._status, problems={part: text for part, text in problems.items() if text}, silent=silent
         )
@@ -139,12 +148,12 @@ class Gatherer:
         return self._wanted[0].web.shard_headers
 
     def _fault(self) -> str | None:
-        is_stuck = time.monotonic() - self._pulse > STUCK_AFTER
+        is_stuck = time.monotonic() - self._last_round > STUCK_AFTER
         return "incidents have not been reviewed for minutes" if is_stuck else self._problem
 
     def _run(self) -> None:
         news = self._shared.outbox.news
-        while not self._stopping.wait(REST):
+        while not self._stopping.wait(PAUSE):
             news.clear()
             try:
                 self._round()
@@ -153,23 +162,23 @@ class Gatherer:
                 self._problem = logs.explain(error)
                 self._leader = None  # so that the next round begins from the ledger
                 self._stopping.wait(LEAST_WAIT)
-            self._pulse = time.monotonic()
+            self._last_round = time.monotonic()
             news.wait(LONGEST_POLL)
 
     def _round(self) -> None:
         """Whatever others can see has been saved first."""
         if self._wanted is not self._applied:
             self._configure()
-        reach = self._shared.outbox.reach()
+        frontier = self._shared.outbox.frontier()
         if contents := self._shared.outbox.take():
-            self._shelf.save("episodes", contents.kept)
+            self._store.save("episodes", contents.checkpoints)
             self._change_offer(waiting=contents.waiting, open=contents.open)
-        reaches, before = [reach, self._context.reach()], self._journal.version
+        frontiers, before = [frontier, self._context.frontier()], self._journal.version
         with self._lock:
             self._elect()
             self._take_context()
             if self._leads:
-                self._decide(reaches)
+                self._decide(frontiers)
             else:
                 self._copy()
         self._journal.save()
@@ -177,7 +186,7 @@ class Gatherer:
             self._report,
             leader=self._leader,
             version=self._journal.version,
-            reach=reach,
+            frontier=frontier,
             rehearsals=self._shared.rehearsals.listing(),
         )
         self._publish()
@@ -186,15 +195,15 @@ class Gatherer:
 
     def _configure(self) -> None:
         self._applied = config, _ = self._wanted
-        if not self._fellows:  # shards that each page by themselves share the rate
+        if not self._remotes:  # shards that each page by themselves share the rate
             share = {"pages_per_week": config.alerting.pages_per_week / self._shard.count}
             config = config.model_copy(update={"alerting": config.alerting.model_copy(update=share)})
         self._config, self._shown = config, None
         self._context.stop()
         self._context = Context(config, self._shared.client, self._shared.clock)
         self._context.start()
-        for fellow in self._fellows:
-            fellow.interval = self._poll
+        for remote in self._remotes:
+            remote.interval = self._poll
         with self._lock:
             self._pager.configure(config.watches, config.alerting)
             self._pager.now, self._pager.bar = self._journal.now, self._journal.bar
@@ -205,19 +214,19 @@ class Gatherer:
 
     def _elect(self) -> None:
         index, now = self._shard.index, time.monotonic()
-        present = [fellow for fellow in self._fellows if not fellow.is_lost]
-        reports = {each.index: heard.report for each in present if (heard := each.heard)}
+        present = [remote for remote in self._remotes if not remote.is_lost]
+        reports = {each.index: poll.report for each in present if (poll := each.last_poll)}
         reports[index] = replace(self._report, leader=self._leader)
         leader = leader_among(reports)
         if leader is not None or len(reports) <= len(present):
             self._led_at = now
         # The successor may be following a shard that cannot be reached from here.
-        elif successor_among(reports) == index or now - self._led_at > PATIENCE * self._poll:
+        elif successor_among(reports) == index or now - self._led_at > LOST_AFTER_POLLS * self._poll:
             leader = index
             self._journal.rebase(1 + max(each.version.term for each in reports.values()))
             self._renew_pager()
-            self._pace, self._copied = Pace(), index
-        if self._fellows and leader not in (None, self._leader):
+            self._watermark, self._copied = Watermark(), index
+        if self._remotes and leader not in (None, self._leader):
             log.info("shard %d gathers the incidents", leader)
         self._leader = leader
 
@@ -239,18 +248,18 @@ class Gatherer:
             for unit, rehearsal in known.items():
                 pager.rehearsed(unit, rehearsal)
 
-    def _decide(self, reaches: list[Reach]) -> None:
+    def _decide(self, frontiers: list[Frontier]) -> None:
         offers = {self._shard.index: self._offer}
-        for fellow in self._fellows:
-            if (heard := fellow.heard) and heard.offer and not fellow.is_lost:
-                offers[fellow.index] = heard.offer
-                reaches.append(heard.report.reach)
-            elif not fellow.is_lost:
-                reaches.append(Reach())
+        for remote in self._remotes:
+            if (poll := remote.last_poll) and poll.offer and not remote.is_lost:
+                offers[remote.index] = poll.offer
+                frontiers.append(poll.report.frontier)
+            elif not remote.is_lost:
+                frontiers.append(Frontier())
         for offer in offers.values():
-            self._absorb(offer.left_over)
+            self._merge(offer.unmerged)
         slowest = min(max(watch.step for watch in self._config.watches), LONGEST_SLEEP)
-        ready = self._pace.ready(reaches, max(2 * SPREAD * slowest, LEAST_WAIT), time.monotonic())
+        ready = self._watermark.ready(frontiers, max(2 * SPREAD * slowest, LEAST_WAIT), time.monotonic())
         pager, ledger = self._pager, self._journal.ledger
         if pager.now > self._shared.clock.now() + LONGEST_SLEEP:  # the clock has gone back
             pager.now = ready
@@ -264,17 +273,17 @@ class Gatherer:
                 pager.abandon(
                     orphans,
                     ready,
-                    self._watches_of(each.index for each in self._fellows if each.index not in offers),
+                    self._watches_of(each.index for each in self._remotes if each.index not in offers),
                 )
             finally:
                 self._journal.note(news, pager.now, pager.bar)
 
-    def _absorb(self, left_over: Extract) -> None:
+    def _merge(self, unmerged: Snapshot) -> None:
         ledger = self._journal.ledger
-        offered = [each for each in left_over.incidents if each.id not in self._absorbed]
-        self._absorbed.update(each.id for each in offered)
+        offered = [each for each in unmerged.incidents if each.id not in self._merged]
+        self._merged.update(each.id for each in offered)
         if incidents := [each for each in offered if not ledger.find(each.id)]:
-            self._journal.insert([each for each in left_over.episodes if ledger.is_news(each)], incidents)
+            self._journal.insert([each for each in unmerged.episodes if ledger.is_news(each)], incidents)
             self._journal.rebase(self._journal.version.term)
             self._renew_pager()
             self._take_context()
@@ -287,7 +296,7 @@ class Gatherer:
         if not (found := [each for each in unclaimed if each and not each.ended]):
             return []
         ending = {each.id for offer in offers.values() for each in offer.waiting if each.ended}
-        away = [each.index for each in self._fellows if each.index not in offers and each.silence < GIVE_UP]
+        away = [each.index for each in self._remotes if each.index not in offers and each.silence < GIVE_UP]
         unsure = self._watches_of(away)
         concerned = {each.watch for each in found}
         holds = {watch.name: Timing.of(watch).hold for watch in config.watches if watch.name in concerned}
@@ -305,27 +314,27 @@ class Gatherer:
 
     def _copy(self) -> None:
         journal = self._journal
-        for fellow in self._fellows:
-            if not (extracts := fellow.extracts):
+        for remote in self._remotes:
+            if not (snapshots := remote.snapshots):
                 continue
-            (whole, recent), own = extracts, journal.ledger
-            if whole and fellow.index == self._leader:
+            (whole, recent), own = snapshots, journal.ledger
+            if whole and remote.index == self._leader:
                 journal.replace(whole)
-                if self._copied != fellow.index or self._offer.left_over.incidents:
-                    self._change_offer(left_over=unknown_to(journal.ledger, own))
-                journal.insert(self._offer.left_over.episodes, self._offer.left_over.incidents)
+                if self._copied != remote.index or self._offer.unmerged.incidents:
+                    self._change_offer(unmerged=unknown_to(journal.ledger, own))
+                journal.insert(self._offer.unmerged.episodes, self._offer.unmerged.incidents)
                 self._renew_pager()
-            if fellow.index == self._leader and journal.fits(recent):
+            if remote.index == self._leader and journal.fits(recent):
                 journal.add(recent)
                 self._pager.now, self._pager.bar = journal.now, journal.bar
             self._report = replace(self._report, version=journal.version)
-            fellow.extracts = None
-        for fellow in self._fellows:
-            if fellow.index == self._leader and fellow.heard:
-                is_copy = fellow.heard.report.version.base == journal.version.base
-                self._copied = fellow.index if is_copy else self._copied
+            remote.snapshots = None
+        for remote in self._remotes:
+            if remote.index == self._leader and remote.last_poll:
+                is_copy = remote.last_poll.report.version.base == journal.version.base
+                self._copied = remote.index if is_copy else self._copied
                 self._has_caught_up |= (
-                    is_copy and fellow.heard.report.version.serial <= journal.version.serial
+                    is_copy and remote.last_poll.report.version.serial <= journal.version.serial
                 )
 
     def _publish(self) -> None:
@@ -333,7 +342,7 @@ class Gatherer:
         is_due = self._has_caught_up or now - self._started > FIRST_TICKS
         if is_due and self._shown != journal.version:
             self._shown = journal.version
-            samples = self._board.update(
+            samples = self._alerts.update(
                 self._pager, journal.recent.values(), config.watches, self._applied[1]
             )
             self._unconfirmed.append((journal.version.serial, now, samples))
@@ -351,8 +360,8 @@ class Gatherer:
 
     def _is_safe(self, serial: int, since: float) -> bool:
         """Once another shard has it, since a successor that knew nothing of a page would send its own."""
-        present = [each for each in self._fellows if not each.is_lost]
-        if not (self._leads and present) or time.monotonic() - since > PATIENCE * self._poll:
+        present = [each for each in self._remotes if not each.is_lost]
+        if not (self._leads and present) or time.monotonic() - since > LOST_AFTER_POLLS * self._poll:
             return True
-        versions = [heard.report.version for each in present if (heard := each.heard)]
+        versions = [poll.report.version for each in present if (poll := each.last_poll)]
         return any(each.term == self._journal.version.term and each.serial >= serial for each in versions)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from oddmeter.incidents.bar import Bar
 from oddmeter.incidents.ledger import Ledger
 from oddmeter.incidents.records import Change, Episode, EpisodeId, Incident
-from oddmeter.service.gathering.shelf import Shelf
+from oddmeter.service.gathering.store import IncidentStore
 from oddmeter.sinks.alerts import LINGER
 from oddmeter_models.base.clock import DAY
 
@@ -26,7 +26,7 @@ class Version(Struct, frozen=True):
     based_at: int = 0
 
 
-class Extract(Struct, frozen=True):
+class Snapshot(Struct, frozen=True):
     version: Version = Version()
     now: int = 0
     since: int | None = None
@@ -37,31 +37,31 @@ class Extract(Struct, frozen=True):
 
 
 class Journal:
-    def __init__(self, shelf: Shelf) -> None:
+    def __init__(self, store: IncidentStore) -> None:
         self.ledger, self.version, self.now, self.bar = Ledger(), Version(), 0, Bar()
         self.recent: dict[EpisodeId, Episode] = {}  # all that are open are among them
-        self._shelf = shelf
-        if whole := shelf.load("ledger", Extract):
+        self._store = store
+        if whole := store.load("ledger", Snapshot):
             self.replace(whole)
         self._saved_base = self.version.base
-        if (recent := shelf.load("recent", Extract)) and (self.fits(recent) or not whole):
+        if (recent := store.load("recent", Snapshot)) and (self.fits(recent) or not whole):
             self.add(recent)
         self._saved = self.version
 
-    def fits(self, recent: Extract) -> bool:
+    def fits(self, recent: Snapshot) -> bool:
         return recent.version.base == self.version.base and recent.version.serial >= self.version.serial
 
-    def replace(self, whole: Extract) -> None:
+    def replace(self, whole: Snapshot) -> None:
         changes, self.ledger, self.recent = self.ledger.changes, Ledger(), {}
         self.ledger.changes = changes
         self.add(whole)
         self._thin()
 
-    def add(self, extract: Extract) -> None:
-        self.version, self.now, self.bar = extract.version, extract.now, extract.bar
-        self.ledger.since = extract.since
-        self.ledger.add_changes(extract.changes)
-        self.insert(extract.episodes, extract.incidents)
+    def add(self, snapshot: Snapshot) -> None:
+        self.version, self.now, self.bar = snapshot.version, snapshot.now, snapshot.bar
+        self.ledger.since = snapshot.since
+        self.ledger.add_changes(snapshot.changes)
+        self.insert(snapshot.episodes, snapshot.incidents)
 
     def insert(self, episodes: Iterable[Episode], incidents: Iterable[Incident]) -> None:
         for episode in episodes:
@@ -85,37 +85,37 @@ class Journal:
         self.version = Version(term, self.version.serial + 1, uuid.uuid4().hex, self.now)
         self._thin()
 
-    def whole(self) -> Extract:
+    def whole(self) -> Snapshot:
         ledger = self.ledger
-        return self._extract(ledger.episodes.values(), ledger.incidents.values(), ledger.changes)
+        return self._snapshot(ledger.episodes.values(), ledger.incidents.values(), ledger.changes)
 
-    def recent_part(self) -> Extract:
+    def recent_part(self) -> Snapshot:
         ledger, based_at = self.ledger, self.version.based_at
         incidents = (each for each in ledger.incidents.values() if (each.ended or based_at) >= based_at)
         changes = (each for each in ledger.changes if each.time >= based_at - DAY)
-        return self._extract(self.recent.values(), incidents, changes)
+        return self._snapshot(self.recent.values(), incidents, changes)
 
     def save(self) -> None:
         if self.version == self._saved:
             return
         self._saved = self.version
         if self._saved_base == self.version.base:
-            self._shelf.save("recent", self.recent_part())
-        elif self._shelf.save("ledger", self.whole()):
+            self._store.save("recent", self.recent_part())
+        elif self._store.save("ledger", self.whole()):
             self._saved_base = self.version.base
 
-    def _extract(
+    def _snapshot(
         self, episodes: Iterable[Episode], incidents: Iterable[Incident], changes: Iterable[Change]
-    ) -> Extract:
+    ) -> Snapshot:
         since = self.ledger.since
-        return Extract(self.version, self.now, since, self.bar, [*episodes], [*incidents], [*changes])
+        return Snapshot(self.version, self.now, since, self.bar, [*episodes], [*incidents], [*changes])
 
     def _thin(self) -> None:
         oldest = self.now - LINGER
         self.recent = {key: each for key, each in self.recent.items() if (each.ended or oldest) >= oldest}
 
 
-def unknown_to(ledger: Ledger, own: Ledger) -> Extract:
+def unknown_to(ledger: Ledger, own: Ledger) -> Snapshot:
     """The incidents that a shard formed or stored while it was apart from the one that now gathers."""
     placed = {member for each in ledger.incidents.values() for member in each.members}
     incidents = [
@@ -123,6 +123,6 @@ def unknown_to(ledger: Ledger, own: Ledger) -> Extract:
         for each in own.incidents.values()
         if each.id not in ledger.incidents and placed.isdisjoint(each.members)
     ]
-    return Extract(
+    return Snapshot(
         episodes=[member for each in incidents for member in own.members(each)], incidents=incidents
     )

@@ -14,24 +14,18 @@ from oddmeter.incidents.episodes import EpisodeTracker, Progress
 from oddmeter.incidents.ledger import Ledger
 from oddmeter.incidents.records import Episode, EpisodeId
 from oddmeter.pipeline.scored import Scored
+from oddmeter.service.gathering.watermark import Frontier
 from oddmeter.service.units import Unit
 
 MOST_WAITING = 100_000  # states of a unit's episodes; past it, only their turning points are kept
 
 
-class Kept(Struct):
+class Checkpoint(Struct):
     """What a restart needs of one unit."""
 
     fingerprint: str
     progress: Progress
     waiting: list[Episode]
-
-
-class Reach(Struct, frozen=True):
-    """How far a shard has got."""
-
-    newest: int = 0  # the latest point that any of its units has scored
-    untils: tuple[int, ...] = (0,)  # for each, the first point that it has not
 
 
 @dataclass
@@ -40,13 +34,13 @@ class _Track:
     tracker: EpisodeTracker
     waiting: list[Episode]
     until: int = 0  # as of its last whole tick
-    encoded: msgspec.Raw | None = None  # as `Kept`, unless it has changed since
+    encoded: msgspec.Raw | None = None  # as `Checkpoint`, unless it has changed since
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 @dataclass(frozen=True)
 class Contents:
-    kept: dict[str, msgspec.Raw]  # by unit
+    checkpoints: dict[str, msgspec.Raw]  # by unit
     waiting: list[Episode]
     open: list[EpisodeId]
 
@@ -59,12 +53,16 @@ class Outbox:
         self._tracks: dict[str, _Track] = {}
         self._taken: set[str] | None = None
 
-    def configure(self, units: Iterable[Unit], stored: dict[str, Kept]) -> None:
+    def configure(self, units: Iterable[Unit], stored: dict[str, Checkpoint]) -> None:
         tracks = {}
         for unit in units:
-            track, kept = self._tracks.get(unit.name), stored.get(unit.name)
-            if kept and not track:
-                track = _Track(kept.fingerprint, EpisodeTracker(unit.watch, kept.progress), kept.waiting)
+            track, checkpoint = self._tracks.get(unit.name), stored.get(unit.name)
+            if checkpoint and not track:
+                track = _Track(
+                    checkpoint.fingerprint,
+                    EpisodeTracker(unit.watch, checkpoint.progress),
+                    checkpoint.waiting,
+                )
             if not track or track.fingerprint != unit.model_fingerprint:
                 track = _Track(unit.model_fingerprint, EpisodeTracker(unit.watch), [])
             track.tracker.watch, tracks[unit.name] = unit.watch, track
@@ -93,10 +91,10 @@ class Outbox:
                 track.tracker, track.waiting = EpisodeTracker(unit.watch), []
                 track.until, track.encoded = 0, None
 
-    def reach(self) -> Reach:
+    def frontier(self) -> Frontier:
         ends = [(track.until, track.tracker.watch.step) for track in self._tracks.values()]
         newest = max((until - step for until, step in ends if until), default=0)
-        return Reach(newest, tuple(sorted({until for until, _ in ends})))
+        return Frontier(newest, tuple(sorted({until for until, _ in ends})))
 
     def take(self) -> Contents | None:
         """None if nothing has changed since the last call."""
@@ -108,9 +106,9 @@ class Outbox:
             with track.lock:
                 progress = track.tracker.progress
                 if track.encoded is None:
-                    kept = Kept(track.fingerprint, progress, track.waiting)
-                    track.encoded = msgspec.Raw(msgspec.json.encode(kept))
-                contents.kept[name] = track.encoded
+                    checkpoint = Checkpoint(track.fingerprint, progress, track.waiting)
+                    track.encoded = msgspec.Raw(msgspec.json.encode(checkpoint))
+                contents.checkpoints[name] = track.encoded
                 contents.waiting.extend(track.waiting)
                 contents.open.extend(run.episode.id for run in progress.open)
         return contents

@@ -21,19 +21,19 @@ PAUSE = 0.05  # seconds between looks at a crowded write queue
 class Publisher:
     def __init__(self, shared: Shared, store: Store, health: Health) -> None:
         self.is_closed = False
-        self.settled = 0  # points before this are stored by the receiver, or counted as dropped
+        self.acked = 0  # points before this are stored by the receiver, or counted as dropped
         self._queued = 0  # points before this were given to the writer
         self._shared, self._store, self._health = shared, store, health
-        self._lock, self._settling = threading.Lock(), threading.Lock()
+        self._lock, self._acking = threading.Lock(), threading.Lock()
 
     def resume(self, unit: Unit, position: int | None, until: int) -> None:
         """Go on from the stored `position`, or from `until` if there is none."""
         step = unit.watch.step
         if position is None:
             position = until
-            self._settle(until)
+            self._ack(until)
         queued = max(position, self._queued, self._shared.writer.queued_until(unit.watch, unit.partition))
-        self._queued, self.settled = min(queued + -queued % step, until), position
+        self._queued, self.acked = min(queued + -queued % step, until), position
 
     def publish(self, unit: Unit, scored: Scored, until: int) -> None:
         """A backlog goes at the receiver's pace, so that it does not overflow the queue."""
@@ -42,7 +42,7 @@ class Publisher:
             return
         skipped, self._queued = (unsent.start - self._queued) // unsent.step, unsent.end
         if not writer.is_on:
-            self._settle(unsent.end)
+            self._ack(unsent.end)
             return
         if skipped:
             writer.count_unscored(unit.watch, skipped, unsent)
@@ -52,8 +52,8 @@ class Publisher:
                 time.sleep(PAUSE)
             with self._lock:
                 if not self.is_closed:
-                    point, settled = unsent.between(at, end), partial(self._settle, end)
-                    writer.publish(unit.watch, unit.partition, point, settled, unit.prometheus.delay)
+                    point, on_ack = unsent.between(at, end), partial(self._ack, end)
+                    writer.publish(unit.watch, unit.partition, point, on_ack, unit.prometheus.delay)
 
     def withdraw(self, unit: Unit) -> None:
         self._shared.writer.withdraw(unit.watch, unit.partition)
@@ -63,9 +63,9 @@ class Publisher:
         with self._lock:
             self.is_closed = True
 
-    def _settle(self, until: int) -> None:
-        with self._settling:
-            self.settled = until
+    def _ack(self, until: int) -> None:
+        with self._acking:
+            self.acked = until
             try:
                 self._store.save_published(until)
             except StorageError as error:

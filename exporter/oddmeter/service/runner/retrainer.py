@@ -20,7 +20,7 @@ from oddmeter.training.schedule import next_fit
 
 FIRST_RETRY = 5  # seconds after a failed fit; each further failure doubles it
 LONGEST_RETRY = 3600
-HANDOVER_TRIES = 3  # failed refits, after which alarms are no longer withheld for one
+MIGRATION_TRIES = 3  # failed refits, after which alarms are no longer withheld for one
 FEEDBACK_WAIT = 15  # seconds that a fit waits for Grafana's first answer, to learn of known incidents
 
 log = logging.getLogger(__name__)
@@ -39,9 +39,9 @@ class Retrainer:
 
     def submit_if_due(self, unit: Unit, state: UnitState) -> None:
         pipeline = state.pipeline
-        if state.awaits_refit and self._failures >= HANDOVER_TRIES:
+        if state.awaits_refit and self._failures >= MIGRATION_TRIES:
             log.warning("%s: giving up the refit; going on as at a first start", unit.name)
-            state.handover = None
+            state.migration = None
         if self._busy or self._fresh or time.monotonic() < self._not_before:
             return
         from_the_future = pipeline.span and pipeline.span.until > pipeline.published
@@ -56,9 +56,9 @@ class Retrainer:
                 self._store.folder.file("model"),
             )
             trained_with = unit.training_fingerprint
-            if handover := state.handover:
-                job = replace(job, until=handover.fitted_until, is_refit=True)
-                trained_with = handover.trained_with
+            if migration := state.migration:
+                job = replace(job, until=migration.fitted_until, is_refit=True)
+                trained_with = migration.trained_with
             request = Request(
                 unit,
                 prepare=partial(self._complete, job),

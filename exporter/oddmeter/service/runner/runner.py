@@ -70,7 +70,7 @@ class Runner:
             except Exception as error:
                 self.health.failed("score", logs.explain(error))
                 if self._state and not self._publisher.is_closed:
-                    self._store.distrust()
+                    self._store.set_aside()
                 self._state = None
 
     def withdraw_if_stale(self) -> None:
@@ -104,12 +104,12 @@ class Runner:
         if state.awaits_refit and time.monotonic() < self._waits_until:
             self.health.succeeded("query")
             return
-        state.complete_handover(reader)
+        state.complete_migration(reader)
         pipeline.skip_to(until - max(CATCH_UP // watch.step, 1) * watch.step)
         if pipeline.cursor < until:
             # Taken before scoring, so that a restart always has a point to score at once.
-            # Until a handover is complete, a restart needs the old state.
-            if began >= self._save_at and not self._snapshot and not state.handover:
+            # Until a migration is complete, a restart needs the old state.
+            if began >= self._save_at and not self._snapshot and not state.migration:
                 is_recent = pipeline.cursor >= until - watch.step
                 self._snapshot = _Snapshot(state.snapshot(), pipeline.cursor, is_recent)
             self._advance(state, reader, until, began)
@@ -159,7 +159,7 @@ class Runner:
         began = time.monotonic()
         try:
             self._retrainer.save_model()
-            if snapshot.cursor > self._publisher.settled:
+            if snapshot.cursor > self._publisher.acked:
                 return
             self._store.save_state(snapshot.state)
         except StorageError as error:

@@ -6,14 +6,13 @@ import numpy as np
 
 from oddmeter.pipeline.model import Model, Span
 from oddmeter.pipeline.pipeline import Pipeline
-from oddmeter.service.runner.handover import Handover
-from oddmeter.service.runner.state import UnitState
+from oddmeter.service.runner.state import Migration, UnitState
 from oddmeter.service.units import Unit
 from oddmeter.storage.directory import Folder
 from oddmeter.storage.files import Groups
 from oddmeter_models.base.block import Arrays
 
-_MISFITS = (KeyError, IndexError, TypeError, ValueError)  # from arrays of other names, types or shapes
+_LOAD_ERRORS = (KeyError, IndexError, TypeError, ValueError)  # from arrays of other names, types or shapes
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +33,15 @@ class Store:
         start = min(position or until, until - step)
         try:
             state = _restored(unit, start, model, snapshot) or _salvaged(unit, start, model, snapshot)
-        except _MISFITS as error:
+        except _LOAD_ERRORS as error:
             for name in ("model", "state"):
                 self.folder.set_aside(name, f"{self.folder.file(name)} does not load ({error!r})")
             state = UnitState(Pipeline(unit.watch, start))
-        if state.handover and state.handover.fitted_until > until:  # the clock has gone back
-            state.handover = None
+        if state.migration and state.migration.fitted_until > until:  # the clock has gone back
+            state.migration = None
         return state, position
 
-    def distrust(self) -> None:
+    def set_aside(self) -> None:
         """Scoring has failed. The first time, the state goes; if that does not help, the model follows."""
         for name in ("state", "model"):
             if self.folder.has(name):
@@ -73,7 +72,7 @@ def _restored(unit: Unit, start: int, model: Groups | None, snapshot: Groups | N
         if model:
             span = Span(int(model["fit"]["since"]), int(model["fit"]["until"]))
             state.adopt(Model(model["model"], span), _trained_with(model))
-    except _MISFITS:
+    except _LOAD_ERRORS:
         return None
     if snapshot:
         state.restore(snapshot)
@@ -89,7 +88,7 @@ def _salvaged(unit: Unit, start: int, model: Groups | None, snapshot: Groups | N
         state.restore(snapshot | {"progress": under_no_known_model})
     if model:
         log.info("%s: its stored model is from another version; refitting it from its history", unit.name)
-        state.handover = Handover(int(model["fit"]["until"]), _trained_with(model), at, state.alarmed)
+        state.migration = Migration(int(model["fit"]["until"]), _trained_with(model), at, state.alarmed)
     return state
 
 

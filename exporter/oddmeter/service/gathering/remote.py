@@ -20,15 +20,15 @@ from oddmeter.http import Session
 from oddmeter.incidents.ledger import Rehearsal
 from oddmeter.incidents.records import Episode, EpisodeId
 from oddmeter.service import logs
-from oddmeter.service.gathering.journal import Extract, Version
-from oddmeter.service.gathering.outbox import Reach
-from oddmeter.service.gathering.rehearsals import Rehearsals
+from oddmeter.service.gathering.journal import Snapshot, Version
+from oddmeter.service.gathering.store import Rehearsals
+from oddmeter.service.gathering.watermark import Frontier
 
 Data = TypeVar("Data")
 
 REPORT_TIMEOUT, TIMEOUT = "10s", "60s"
 LARGEST_REPLY = 2**30  # bytes
-PATIENCE = 15  # polls' worth of time in which a shard does not answer, before the others go on without it
+LOST_AFTER_POLLS = 15  # without an answer from a shard, before the others go on without it
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Report(Struct, frozen=True):
     count: int
     leader: int | None = None  # the shard that it takes to be gathering
     version: Version = Version()  # of the ledger that it has saved
-    reach: Reach = Reach()
+    frontier: Frontier = Frontier()
     offer: str = ""  # changes with its offer
     rehearsals: dict[str, str] = {}
 
@@ -50,16 +50,16 @@ class Offer(Struct, frozen=True):
 
     waiting: list[Episode] = []
     open: list[EpisodeId] = []  # those that it goes on with
-    left_over: Extract = Extract()
+    unmerged: Snapshot = Snapshot()
 
 
 @dataclass(frozen=True)
-class Heard:
+class Poll:
     report: Report
     offer: Offer | None = None  # read only by the shard that gathers; it is as new as the report
 
 
-class Fellow:
+class RemoteShard:
     """Reads one other shard, from a thread of its own."""
 
     def __init__(
@@ -73,11 +73,13 @@ class Fellow:
     ) -> None:
         self.index = index
         self.interval = 1.0  # seconds between polls
-        self.heard: Heard | None = None
-        self.extracts: tuple[Extract | None, Extract] | None = None  # its whole ledger if need be, and recent
+        self.last_poll: Poll | None = None
+        self.snapshots: tuple[Snapshot | None, Snapshot] | None = (
+            None  # its whole ledger if need be, and recent
+        )
         self.problem: str | None = None
         self._own, self._rehearsals, self._wake, self._headers = own, rehearsals, wake, headers
-        self._brief, self._patient = (
+        self._quick, self._bulk = (
             Session(Endpoint(url=url, timeout=timeout), LARGEST_REPLY)
             for timeout in (REPORT_TIMEOUT, TIMEOUT)
         )
@@ -90,7 +92,7 @@ class Fellow:
 
     @property
     def is_lost(self) -> bool:
-        return self.silence > PATIENCE * self.interval
+        return self.silence > LOST_AFTER_POLLS * self.interval
 
     def run(self, stopping: threading.Event) -> None:
         while not stopping.is_set():
@@ -109,25 +111,23 @@ class Fellow:
             stopping.wait(self.interval)
 
     def _poll(self) -> None:
-        report, own, before = self._get(self._brief, "report", Report), self._own(), self.heard
+        report, own, before = self._get(self._quick, "report", Report), self._own(), self.last_poll
         if (report.index, report.count) != (self.index, own.count):
-            raise OddmeterError(f"{self._brief.url} is shard {report.index} of {report.count}")
+            raise OddmeterError(f"{self._quick.url} is shard {report.index} of {report.count}")
         offer = None
         if own.leader == own.index:
             offer = before.offer if before and before.report.offer == report.offer else None
-            offer = offer or self._get(self._patient, "offer", Offer)
-        if own.leader == report.leader == self.index and report.version != own.version and not self.extracts:
+            offer = offer or self._get(self._bulk, "offer", Offer)
+        if own.leader == report.leader == self.index and report.version != own.version and not self.snapshots:
             is_based = report.version.base == own.version.base
-            whole = None if is_based else self._get(self._patient, "ledger", Extract)
-            self.extracts = whole, self._get(self._patient, "recent", Extract)
-        self.heard = Heard(report, offer)
-        if self.extracts or not before or before.report != report:
+            whole = None if is_based else self._get(self._bulk, "ledger", Snapshot)
+            self.snapshots = whole, self._get(self._bulk, "recent", Snapshot)
+        self.last_poll = Poll(report, offer)
+        if self.snapshots or not before or before.report != report:
             self._wake()
         for unit, fingerprint in report.rehearsals.items():
             if self._rehearsals.lacks(unit, fingerprint):
-                self._rehearsals.add(
-                    unit, fingerprint, self._get(self._patient, f"rehearsal/{unit}", Rehearsal)
-                )
+                self._rehearsals.add(unit, fingerprint, self._get(self._bulk, f"rehearsal/{unit}", Rehearsal))
 
     def _get(self, session: Session, part: str, shape: type[Data]) -> Data:
         reply = session.get(f"{session.url}/-/shard/{part}", headers=self._headers())

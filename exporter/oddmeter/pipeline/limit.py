@@ -12,7 +12,7 @@ def past_of(limit: Limit) -> str:
     return f"limit_{limit.side}"
 
 
-class Lookout:
+class LimitForecast:
     def __init__(self, limit: Limit) -> None:
         self.limit = limit
         self._forecaster = Forecaster(limit.side)
