@@ -64,11 +64,12 @@ groups:
           description: "{{ with $labels.instance }}Prometheus cannot scrape {{ . }}{{ else }}No oddmeter is being scraped{{ end }}, so anomalies may go unnoticed."
           runbook_url: "docs/alerts.md#oddmeterdown"
         # Where /metrics was never scraped, remote-written scores are the only sign of life.
+        # Their recorded count stands for them, since both sides of `unless` are always read.
         expr: |-
           max by (job, instance) (up == 0 and on (job, instance) last_over_time(oddmeter_build_info[1d]))
           or absent(oddmeter_build_info)
             unless on () (up == 0 and on (job, instance) last_over_time(oddmeter_build_info[1d]))
-            unless on () (last_over_time(oddmeter_score[10m]) unless on () last_over_time(oddmeter_build_info[1d]))
+            unless on () (last_over_time(oddmeter:scored_series:count[5m]) unless on () last_over_time(oddmeter_build_info[1d]))
         for: 5m
       - alert: OddmeterRestarting
         labels: {severity: warning}
@@ -203,7 +204,7 @@ groups:
   - name: oddmeter-scores
     interval: 1m
     rules:
-      # For dashboards, which then count each series once. No alert reads these.
+      # For dashboards, which then count each series once. No alert on an anomaly reads these.
       # Only this group reads every score, once for each rule.
       - record: oddmeter:scored_series:count
         expr: |-

@@ -23,7 +23,7 @@ def test_promtool_finds_no_fault(tmp_path):
     promtool(tmp_path, "check", "rules", "--lint-fatal", "rules.yml")
 
 
-def test_the_rules_are_the_same_for_every_config_and_no_alert_reads_another(tmp_path):
+def test_the_rules_are_the_same_for_every_config_and_no_page_waits_for_another(tmp_path):
     watches = [{"step": "15s", "alert": {"per": "series", "for": "3m", "labels": {"team": "a"}}}]
     assert rules(tmp_path, *watches) == rules(tmp_path)
     groups = yaml.safe_load(rules(tmp_path))["groups"]
@@ -33,7 +33,18 @@ def test_the_rules_are_the_same_for_every_config_and_no_alert_reads_another(tmp_
             name for rule in group["rules"] for name in re.findall(r"oddmeter:[\w:]+|ALERTS", rule["expr"])
         }
         assert read.isdisjoint(rule.get("record") for rule in group["rules"])  # as vmalert needs
-        assert not read or all("record" in rule for rule in group["rules"])
+        assert not read or group["name"] != "oddmeter-alerts"
+
+
+def test_only_two_rules_a_minute_read_every_score(tmp_path):
+    groups = yaml.safe_load(rules(tmp_path))["groups"]
+    reads = [
+        group["interval"]
+        for group in groups
+        for rule in group["rules"]
+        for _ in re.findall(r"\boddmeter_score\b", rule["expr"])
+    ]
+    assert reads == ["1m", "1m"]
 
 
 def test_a_prometheus_rule_object_holds_the_same_groups(tmp_path):

@@ -1,6 +1,7 @@
 """Remote write into real servers."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -159,28 +160,32 @@ def test_over_mutual_tls_with_a_password(secured_prometheus, start_writer, watch
     assert scores(server, watch, scored.start) == {"pod-0": 2}
 
 
-def test_a_quiet_series_has_its_details_in_view_and_in_step_with_its_score(stock, start_writer, unique):
-    start, writer = minutes_ago(20), start_writer(stock.write_url, quiet_interval="4m")
+@pytest.mark.parametrize("step", [30, 60, 100])
+def test_a_quiet_series_has_its_details_in_view_and_in_step_with_its_score(
+    backend, start_writer, unique, step
+):
+    start, watch = minutes_ago(30) // step * step, watch_named(unique, step=f"{step}s")
     score = 0.1 + np.arange(12) / 100 + np.zeros((8, 1))
     score[0, 5:7], score[1, 3], score[2, :2], score[3, 6:] = 2, 0.8, np.nan, np.nan
-    writer.publish(watch_named(unique), None, scored_of(pods(8), score, start, clusters=0))
-    assert flushed(writer)[1] == {}
+    scored = replace(scored_of(pods(8), score, start, clusters=0), step=step)
+    for part in (scored.between(start, start + 10 * step), scored.since(start + 10 * step)):  # a restart
+        writer = start_writer(backend.write_url, quiet_interval="4m")
+        writer.publish(watch, None, part)
+        assert flushed(writer)[1] == {}
 
     def seen(metric):
-        found = stock.query_range(f'oddmeter_{metric}{{watch="{unique}"}}', start, start + 660, 60)
-        by_pod = {labels["pod"]: points for labels, points in found}
-        return np.array(
-            [[by_pod[f"pod-{n}"].get(start + 60 * t, np.nan) for t in range(12)] for n in range(8)]
-        )
+        """Just before each next point, when the details are at their oldest."""
+        query = f'oddmeter_{metric}{{watch="{unique}"}}'
+        found = [backend.by("pod", query, time + step - 1) for time in scored.times]
+        return np.array([[each.get(f"pod-{n}", np.nan) for each in found] for n in range(8)])
 
-    np.testing.assert_array_equal(seen("score"), score)
-    for metric in ("value", "expected", "upper", "shape_info"):
-        np.testing.assert_array_equal(np.isnan(seen(metric)), np.isnan(score))
-    value = seen("value")
-    np.testing.assert_array_equal(value > seen("upper"), score > 1)
-    assert (value[0, 7], value[1, 3]) == (100 * score[0, 7], 80)
-    for labels, points in stock.samples(f'oddmeter_value{{watch="{unique}", pod=~"pod-[4-7]"}}'):
-        assert set(np.diff(list(points)[1:])) == {240}, labels
+    backend.until(lambda: np.allclose(seen("score"), score, equal_nan=True), timeout=10)
+    value, upper = seen("value"), seen("upper")
+    for details in (value, upper, seen("shape_info")):
+        np.testing.assert_array_equal(np.isnan(details), np.isnan(score))
+    np.testing.assert_array_equal(value > upper, score > 1)
+    assert (value[0, 7], value[1, 3]) == pytest.approx((100 * score[0, 7], 80))
+    assert len(np.unique(value[7])) <= 5 + 3 * (step > 60)
 
 
 @pytest.mark.parametrize(

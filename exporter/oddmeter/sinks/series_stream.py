@@ -23,7 +23,7 @@ class _Point:
     """All the samples of one point, whether or not they are written."""
 
     keys: Keys  # [entity]
-    is_loud: Mask  # [entity]
+    is_elevated: Mask  # [entity]; not quiet
     batch: Batch
 
     def has(self, other: "_Point") -> Mask:
@@ -57,11 +57,8 @@ class SeriesStream:
             if millis <= self.newest:
                 on_skip(len(batch))
                 continue
-            last, point = (
-                self._live,
-                _Point(scored.keys, scored.scores.score[:, column] >= QUIET_SCORE, batch),
-            )
-            if last:
+            point = _Point(scored.keys, scored.scores.score[:, column] >= QUIET_SCORE, batch)
+            if last := self._live:
                 yield last.batch.take(~point.has(last)).stale_markers(millis)
                 is_next = millis - self.newest == 1000 * scored.step
                 if is_next and quiet_steps == self._quiet_steps > 1:
@@ -85,8 +82,8 @@ def _due(last: _Point, point: _Point, step_number: int, quiet_steps: int) -> Mas
     the value outside the band exactly if the score is above 1.
     """
     samples = point.batch.samples
-    was_loud = np.append(last.is_loud, False)[last.rows_of(point)]
-    is_due = point.is_loud | was_loud | (point.keys % quiet_steps == step_number % quiet_steps)
+    was_elevated = np.append(last.is_elevated, False)[last.rows_of(point)]
+    is_due = point.is_elevated | was_elevated | (point.keys % quiet_steps == step_number % quiet_steps)
     is_due[samples.entity[~last.has(point)]] = True
     never_waits = np.array([kind.metric in _NEVER_WAIT for kind in samples.kinds])
     return np.asarray(is_due[samples.entity] | never_waits[samples.kind])
