@@ -1,12 +1,11 @@
 PYTHON ?= python3
-TORCH ?= torch==2.13.0
-CPU_WHEELS := https://download.pytorch.org/whl/cpu
-
 BIN := .venv/bin
 FLOORS_BIN := .tools/floors/bin
 # Each `name>=version` of pyproject.toml, as `name==version`.
 FLOORS = $(shell grep -oE '[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/')
 TESTS ?= -n auto
+TORCH = $(shell grep -oE 'torch==[0-9.]+' pyproject.toml)
+CPU_WHEELS := https://download.pytorch.org/whl/cpu
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo test test-floors test-image lint generate tools
@@ -20,7 +19,7 @@ test: lint tools
 # The tests, on the oldest version of each library that pyproject.toml allows. It needs the oldest Python too.
 test-floors: tools
 	$(PYTHON) -m venv --clear $(dir $(FLOORS_BIN))
-	$(call cpu-torch,$(FLOORS_BIN)/pip,$(filter torch==%,$(FLOORS)))
+	$(call cpu-torch,$(FLOORS_BIN)/pip)
 	$(FLOORS_BIN)/pip install $(FLOORS) --editable '.[dev]'
 	$(FLOORS_BIN)/pytest -rs $(TESTS)
 
@@ -48,11 +47,11 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("oddmeter needs Python 3.11 or later: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-# On Linux, PyPI's torch brings gigabytes of CUDA that the tests never use, so take the CPU build first.
+# Only tests and benchmarks use torch. On Linux, PyPI's brings gigabytes of CUDA, so take the CPU build first.
 # A pip that has been pointed at a mirror is left to that mirror.
 define cpu-torch
 @if [ "$$(uname)" = Linux ] && ! $(1) config list | grep -qE 'index-url|find-links'; then \
-	$(1) install --no-deps --timeout 10 --retries 1 --index-url $(CPU_WHEELS) '$(2)' \
+	$(1) install --no-deps --timeout 10 --retries 1 --index-url $(CPU_WHEELS) $(TORCH) \
 	|| echo "The CPU build of torch is out of reach; taking the larger one from PyPI."; \
 fi
 endef
@@ -62,6 +61,6 @@ endef
 	@touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(call cpu-torch,$(BIN)/pip,$(TORCH))
-	$(BIN)/pip install '$(TORCH)' --editable '.[dev]'
+	$(call cpu-torch,$(BIN)/pip)
+	$(BIN)/pip install --editable '.[dev]'
 	@touch $@
