@@ -1,7 +1,7 @@
 """What is known of each family of metrics. docs/init.md describes the files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -16,6 +16,9 @@ from oddmeter.errors import OddmeterError
 from oddmeter_models.options import Options
 
 BUILT_IN = Path(__file__).with_name("families")
+LONGEST_NAME = 60
+
+_SUFFIX = re.compile(r"(_(duration|latency|time))?(_(milli|micro|nano)?seconds|_ms)?(_total)?$")
 
 
 def _pattern(text: str) -> str:
@@ -198,3 +201,27 @@ class Catalog:
             (family for family in self.families if any(re.fullmatch(each, metric) for each in family.ignore)),
             None,
         )
+
+    def guess_sources(self, unknown: Collection[str], with_status: Collection[str]) -> list[Source]:
+        """For metrics that no family knows. Requests come first, and counters before histograms."""
+        ranked = sorted(self._ranked_guesses(unknown, with_status), key=lambda each: each[0])
+        return [source for _, source in ranked]
+
+    def _ranked_guesses(
+        self, unknown: Collection[str], with_status: Collection[str]
+    ) -> Iterator[tuple[tuple[bool, bool, str], Source]]:
+        for name in unknown:
+            metric = name.removesuffix("_count")
+            is_histogram = metric != name and f"{metric}_sum" in unknown
+            if not (is_histogram or (name.endswith("_total") and name in with_status)):
+                continue
+            if guess := next((each for each in self.guesses if re.fullmatch(each.match, metric)), None):
+                stem = promql.underscored(_SUFFIX.sub("", metric))[:LONGEST_NAME].removesuffix("s")
+                source = Source(
+                    name=stem.removesuffix("_request") or "_",
+                    kind=guess.kind,
+                    counter=(name,) if guess.protocols or name in with_status else (),
+                    histogram=metric if is_histogram else None,
+                    protocols=guess.protocols or (stem or "_",),
+                )
+                yield (not guess.protocols, is_histogram, name), source

@@ -11,7 +11,6 @@ from oddmeter.config.schema import Watch
 from oddmeter.discovery import templates
 from oddmeter.discovery.catalog import Catalog, Entry, Family, Signal, Source
 from oddmeter.discovery.coverage import Coverage, excluding
-from oddmeter.discovery.guessing import guessed_sources
 from oddmeter.discovery.labelling import SCOPE, WHOLE, Labelling, Sample, candidates
 from oddmeter.discovery.plan import Cost, Part, Plan
 from oddmeter.discovery.survey import Survey, selector
@@ -73,7 +72,7 @@ class _Planner:
         with self._skipping("unknown counters"):
             counters = [name for name in unknown if name.endswith(("_total", "_count"))]
             with_status = self.survey.having(self.catalog.status_labels, counters)
-        sources = guessed_sources(self.catalog, unknown, with_status)
+        sources = self.catalog.guess_sources(unknown, with_status)
         self._known.update(metric for source in sources for metric in source.metrics)
         for tried, source in enumerate(sources):
             if watched == MOST_GUESSED or tried == MOST_TRIED:

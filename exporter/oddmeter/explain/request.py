@@ -3,6 +3,7 @@
 import csv
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +12,7 @@ from oddmeter.config.load import load_config, load_prometheus
 from oddmeter.config.values import Period, Time, Timezone
 from oddmeter.errors import OddmeterError
 from oddmeter.explain.explanation import Explanation, Readings, explain, window
+from oddmeter.explain.metrics import RATE_STEPS, across_pods, plottable
 from oddmeter.sources.files.headings import parse_heading
 from oddmeter.wording import utc_time
 from oddmeter_models.options import Options
@@ -40,14 +42,25 @@ class Request(Options):
         calls = read_calls_file(self.calls) if self.calls else CallGraph()
         # Each kind of source is imported only if it is used, since its libraries take a while to load.
         if self.input:
-            from oddmeter.explain.from_file import read_series
-            from oddmeter.sources.files.table import Hints
-
-            hints = Hints(self.timezone, self.date_order, self.decimal)
-            readings, at = read_series(self.input, self.at, self.step, hints)
+            readings, at = self._from_file(self.input)
         else:
             readings, at, calls = self._from_prometheus(calls)
         return explain(readings, at, calls, parse_heading(self.symptom) if self.symptom else None, self.by)
+
+    def _from_file(self, path: Path) -> tuple[Readings, int]:
+        """The moment is the file's last point, unless it is given."""
+        from oddmeter.sources.files.reader import read_file
+        from oddmeter.sources.files.table import Hints
+
+        contents = read_file(path, Hints(self.timezone, self.date_order, self.decimal), self.step)
+        block = contents.frame.block
+        at = block.end - block.step if self.at is None else self.at
+        if block.start <= at < block.end:
+            wanted = window(at, block.step, block.start)
+            block = block.between(wanted.start - RATE_STEPS * block.step, wanted.stop)
+        times = range(block.start, block.end, block.step)
+        readings = plottable(contents.frame.labels, block.values[:, 0], times, {})
+        return replace(across_pods(readings), notes=contents.notes), at
 
     def _from_prometheus(self, calls: CallGraph) -> tuple[Readings, int, CallGraph]:
         from oddmeter.explain.from_prometheus import read_matching, read_watches
