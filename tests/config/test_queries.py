@@ -61,7 +61,7 @@ def test_what_cannot_be_scored_rightly_is_refused_unless_the_check_is_off(query,
     with pytest.raises(OddmeterError) as caught:
         build(Watch, name="w", query=query)
     assert words in str(caught.value)
-    assert build(Watch, name="w", query=query, check_query=False).doubts == {}
+    assert build(Watch, name="w", query=query, check_query=False).parse_errors == {}
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_what_cannot_be_scored_rightly_is_refused_unless_the_check_is_off(query,
     ids=short,
 )
 def test_their_harmless_relatives_pass(query):
-    assert build(Watch, name="w", query=query).doubts == {}
+    assert build(Watch, name="w", query=query).parse_errors == {}
 
 
 def test_zeros_may_be_dropped_where_missing_means_zero():
@@ -110,7 +110,7 @@ def test_zeros_may_be_dropped_where_missing_means_zero():
     ],
 )
 def test_what_our_parser_does_not_know_is_left_to_the_server(query, words):
-    assert words in build(Watch, name="w", query=query).doubts["w"]
+    assert words in build(Watch, name="w", query=query).parse_errors["w"]
 
 
 def test_check_warns_of_it_and_the_server_decides(tmp_path, prometheus):

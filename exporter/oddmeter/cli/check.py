@@ -25,11 +25,11 @@ def check(config: Path, live: bool) -> None:
             click.echo(f"\n{paragraph}")
         return
     for watch in loaded.watches:
-        for feature, doubt in watch.doubts.items():
+        for feature, error in watch.parse_errors.items():
             which = f"{watch.name}: {feature}" if watch.queries else watch.name
             click.echo(
                 printable(
-                    f"warning: {which}: only the server can judge this query, and --live asks it: {doubt}"
+                    f"warning: {which}: only the server can judge this query, and --live asks it: {error}"
                 ),
                 err=True,
             )

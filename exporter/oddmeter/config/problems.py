@@ -127,7 +127,7 @@ def _closest(given: str, known: list[str]) -> str | None:
 
 
 def _is_private(model: type[BaseModel], at: Location) -> bool:
-    """Whether a location is in an endpoint's section, or is a stray key next to one."""
+    """Whether a location is in an endpoint's section, or is an unknown key next to one."""
     named = model.model_fields.get(str(at[0])) if at else None
     fields = [named] if named else model.model_fields.values()
     models = [model, *(each for field in fields for each in _models_in(field.annotation))]

@@ -228,10 +228,10 @@ class Watch(Settings):
         return statistic if query else None, query
 
     @property
-    def doubts(self) -> dict[str, str]:
+    def parse_errors(self) -> dict[str, str]:
         """Why our parser does not know a feature's query. Only the server can tell whether it is wrong."""
-        found = {name: promql.doubt_about(_as_if_sent(query)) for name, query in self.features.items()}
-        return {name: doubt for name, doubt in found.items() if doubt and self.check_query}
+        found = {name: promql.parse_error(_as_if_sent(query)) for name, query in self.features.items()}
+        return {name: error for name, error in found.items() if error and self.check_query}
 
     @property
     def recipe(self) -> Recipe:

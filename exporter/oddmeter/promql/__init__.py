@@ -1,6 +1,6 @@
 """What oddmeter knows of PromQL: writing it, and reading it."""
 
-from oddmeter.promql.checking import check_query, check_wording, doubt_about
+from oddmeter.promql.checking import check_query, check_wording, parse_error
 from oddmeter.promql.parsing import label_filter
 from oddmeter.promql.volume import volume_of
 from oddmeter.promql.writing import (
@@ -22,13 +22,13 @@ __all__ = [
     "add_matcher",
     "check_query",
     "check_wording",
-    "doubt_about",
     "fill_intervals",
     "fill_partition",
     "format_series",
     "has_instant_selector",
     "label_filter",
     "match_any",
+    "parse_error",
     "quote",
     "spell_label",
     "syntax_of",

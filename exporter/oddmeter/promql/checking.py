@@ -1,6 +1,6 @@
 """Whether a query can be scored rightly.
 
-Servers know more PromQL than our parser does, so failing to parse is a doubt, and no reason to refuse.
+Servers know more PromQL than our parser does, so failing to parse is worth a warning, but no refusal.
 """
 
 import re
@@ -63,7 +63,7 @@ def check_wording(query: str) -> None:
     _check_time(syntax)
 
 
-def doubt_about(query: str) -> str | None:
+def parse_error(query: str) -> str | None:
     """Why our parser does not know the query, with the likely fix if that is a mistake."""
     try:
         parse(query)
