@@ -20,7 +20,7 @@ class SeasonalOptions(Options):
 
     type: Literal["seasonal"] = "seasonal"
     quorum: float = Field(0, ge=0, le=1)
-    """In a joined watch, the share of features that must stray together; at 0, any one of them is enough."""
+    """In a joined watch, the share of features that must deviate at once; at 0, any one of them is enough."""
 
     def bytes_for(self, features: int) -> int:
         return 0  # it is the baseline, which every watch has

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 import yaml
 
-from oddmeter.config.generate import SCHEMA, generated
+from oddmeter.config.generate import MANUAL, SCHEMA, generated
 from oddmeter.config.load import parse_config
 from tests.support.locations import ROOT
 from tests.support.manual import PAGES, blocks
@@ -58,3 +58,7 @@ def test_the_schema_judges_as_oddmeter_does(setting, fits):
 def test_the_generated_files_are_current():
     for path, text in generated(ROOT).items():
         assert (ROOT / path).read_text("utf-8") == text, f"{path} is stale; run `make generate`"
+
+
+def test_the_reference_spells_out_a_default_that_is_a_list():
+    assert "| `server_labels` | list | `[cluster, prometheus]` |" in (ROOT / MANUAL).read_text("utf-8")

@@ -44,7 +44,7 @@ def _writable(context: click.Context, _: click.Parameter, path: Path | None) -> 
     "--pages-per-week",
     type=click.FloatRange(0),
     metavar="N",
-    help="The rate that sets the bar.  [default: 20]",
+    help="Sets the paging threshold.  [default: 20]",
 )
 @click.option("--history", metavar="DURATION", help="How much to learn from.  [default: 14d]")
 @click.option("--duration", metavar="DURATION", help="How much to score after that.  [default: 7d]")

@@ -94,7 +94,7 @@ def _default(field: _Node) -> str:
     if "default" not in field:
         return ""
     if isinstance(default := field["default"], list):
-        return "all"
+        return f"`[{', '.join(default)}]`"
     return f"`{default if isinstance(default, str) else json.dumps(default)}`"
 
 

@@ -30,14 +30,14 @@ Bound = Annotated[float | Text, BeforeValidator(_number_if_any)]
 
 
 class Limit(Options):
-    """What a series must not reach. Its forecast is published, and pages for as long as it is a danger."""
+    """What a series must not reach. The time left is published, and pages while it is short."""
 
     above: Bound | None = None
     """A ceiling: a number, or a query whose series go with the watch's on the labels that both have."""
     below: Bound | None = None
     """In place of `above`: a floor."""
     within: Period = 86400
-    """It is a danger when the limit is forecast to be reached within this time."""
+    """It pages when the limit is forecast to be reached within this time."""
 
     @model_validator(mode="before")
     @classmethod

@@ -51,7 +51,7 @@ class Alerting(Options):
     """Which incidents page."""
 
     pages_per_week: float = Field(20, ge=0, allow_inf_nan=False)
-    """Sets a bar on gravity that this many incidents a week have reached lately. It is no quota."""
+    """Sets the paging threshold, or bar: this many incidents a week have lately passed it. No quota."""
 
 
 class Topology(Options):

@@ -45,13 +45,13 @@ class Alert(Options):
     enabled: bool = True
     """Whether the watch can page. One that cannot is still evidence in the incidents of others."""
     per: Literal["incident", "series"] = "incident"
-    """`series` gives each series an alert of its own, with no grouping and no bar."""
+    """`series` gives each series an alert of its own, with no grouping and no paging threshold."""
     for_: Duration | None = Field(None, alias="for")
     """How long a series must be anomalous first. Left out: longer than a blip, or 0s with `per: series`."""
     keep_firing_for: Duration | None = None
     """How long a series must be normal before the alert resolves: ten steps, up to 30m, at least two."""
     severity: Text = "warning"
-    """The alert's `severity` label. `critical` counts double against the bar, and `info` never pages."""
+    """The alert's `severity` label. `critical` counts double towards a page, and `info` never pages."""
     labels: dict[LabelName, str] = Field({})
     """More labels, for routing."""
     runbook_url: str | None = None
