@@ -27,7 +27,7 @@ from oddmeter.incidents.records import Episode
 from oddmeter.pipeline.pipeline import Pipeline
 from oddmeter.server.server import Server
 from oddmeter.service.runner.store import Store
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 from oddmeter.service.viewing.record import LiveRecord
 from oddmeter.status import Status
 from oddmeter.storage.directory import Directory
@@ -72,8 +72,8 @@ def _live(directory: Path, prometheus: Prometheus, count: int) -> Iterator[Row]:
     values[:, -70:-40] *= 3
     prometheus.seed(labels[:PLOTTED], times, values)
     history = Frame(Block(keys[:PLOTTED], values[:, None, : 14 * DAY], int(times[0]), STEP), labels[:PLOTTED])
-    unit = Unit(config.prometheus, watch, None)
-    Store(storage.folder(unit.name), unit.model_fingerprint).save_model(
+    task = Task(config.prometheus, watch, None)
+    Store(storage.folder(task.name), task.model_fingerprint).save_model(
         train(watch, TrainingData.of(history)), ""
     )
 

@@ -8,7 +8,7 @@ from oddmeter.backtest.replay import replay
 from oddmeter.config.load import build, parse_config
 from oddmeter.config.schema import Prometheus
 from oddmeter.pipeline.pipeline import Pipeline
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 from oddmeter_models.base.table import by_series, under
 from oddmeter_models.forecast import profile
 from tests.backtest.making import backtest, read_scores
@@ -96,16 +96,16 @@ def test_a_calendar_that_lists_all_of_history_keeps_the_last_model():
 def test_an_edit_takes_effect_at_once_and_keeps_the_model(tmp_path):
     (file := tmp_path / "sales.ics").write_text(ics())
     fleet, watch = Fleet(traffic(), STEP), shop(calendar={"ics_file": file})
-    unit, plain = (
-        Unit(build(Prometheus, url="http://127.0.0.1:9090"), each, None) for each in (watch, shop())
+    task, plain = (
+        Task(build(Prometheus, url="http://127.0.0.1:9090"), each, None) for each in (watch, shop())
     )
-    pipeline, trained_with = Pipeline(watch, fleet.at(14 * DAY)), unit.training_fingerprint
+    pipeline, trained_with = Pipeline(watch, fleet.at(14 * DAY)), task.training_fingerprint
     pipeline.adopt(fleet.fit(watch, 14 * DAY))
     fleet.play(pipeline, HOLIDAY - 8 * HOUR)
     file.write_text(ics(f"DTSTART;VALUE=DATE:{day_of(HOLIDAY).replace('-', '')}"))
     assert not (fleet.play(pipeline, END) > 1).any()
-    assert unit.training_fingerprint != trained_with
-    assert unit.model_fingerprint == plain.model_fingerprint
+    assert task.training_fingerprint != trained_with
+    assert task.model_fingerprint == plain.model_fingerprint
 
 
 def test_a_watch_adds_to_the_calendar_of_the_defaults_or_opts_out(tmp_path):

@@ -11,7 +11,7 @@ from oddmeter.config.load import build
 from oddmeter.config.schema import Prometheus
 from oddmeter.errors import OddmeterError
 from oddmeter.pipeline.pipeline import Pipeline
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 from oddmeter.sources.client import Client
 from oddmeter.sources.recording import Recording
 from tests.pipeline.fleet import Fleet, watch_with
@@ -86,10 +86,10 @@ def test_danger_stands_through_a_late_first_model_and_a_restart_with_no_second_r
 
 
 def test_editing_a_limit_keeps_the_model_and_adding_one_asks_for_its_history(disks):
-    none, one, other = (Unit(SERVER, each, None) for each in (watch_with(), limited(), limited(above="size")))
+    none, one, other = (Task(SERVER, each, None) for each in (watch_with(), limited(), limited(above="size")))
     assert none.model_fingerprint == one.model_fingerprint == other.model_fingerprint
     assert one.training_fingerprint == other.training_fingerprint
-    assert one.training_fingerprint != Unit(SERVER, watch_with(history="5d"), None).training_fingerprint
+    assert one.training_fingerprint != Task(SERVER, watch_with(history="5d"), None).training_fingerprint
     pipeline, raised = fitted(disks, limited()), NOW + 17 * HOUR
     assert danger(disks, pipeline, raised)[0, raised - 1]
     pipeline.watch = limited(above=5)

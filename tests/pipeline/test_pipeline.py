@@ -20,7 +20,7 @@ def trained(fleet, **settings):
 
 
 def pods(pipeline):
-    return sorted(int(labels["pod"]) for labels in pipeline.roster.labels)
+    return sorted(int(labels["pod"]) for labels in pipeline.index.labels)
 
 
 @settings(max_examples=10)

@@ -8,9 +8,9 @@ import numpy as np
 from oddmeter.service.runner import reader
 from oddmeter.service.runner.runner import Runner
 from oddmeter.service.shared import Shared
+from oddmeter.service.tasks import Shard
 from oddmeter.service.trainer import jobs
 from oddmeter.service.trainer.progress import Progress
-from oddmeter.service.units import Shard
 from oddmeter.sinks.remote_write import RemoteWriter
 from oddmeter.sources.client import Client
 from oddmeter.storage.directory import Directory
@@ -29,7 +29,7 @@ class Simulation(ExitStack):
         storage = Directory(directory)
         self.callback(storage._lock.release)  # as the end of a process does
         self.shared = Shared(self, storage, self, self.writer, Client(config.prometheus), feedback)
-        self.runners = [Runner(unit, self.shared, wake=lambda _: None) for unit in Shard().units(config)]
+        self.runners = [Runner(task, self.shared, wake=lambda _: None) for task in Shard().tasks(config)]
 
     def wake(self, point):
         """Wake the runners as this point settles."""

@@ -139,7 +139,7 @@ def test_a_watch_that_starts_over_within_a_process_queues_no_point_twice(process
     with process(is_down=True) as simulation:
         simulation.tick(1500, 1501, 1502)
         simulation.runners[0].stop()
-        simulation.runners = [runner.Runner(simulation.runners[0].unit, simulation.shared, lambda _: None)]
+        simulation.runners = [runner.Runner(simulation.runners[0].task, simulation.shared, lambda _: None)]
         simulation.tick(1504)
         receiver.is_down = False
         assert flushed(simulation.writer) == (8, {})

@@ -6,7 +6,7 @@ import time_machine
 from oddmeter.config.schema import Config
 from oddmeter.service import clock
 from oddmeter.service.exporter import Exporter
-from oddmeter.service.units import Shard
+from oddmeter.service.tasks import Shard
 from oddmeter.storage.directory import Directory
 from tests.service import live
 from tests.support.waiting import until

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from oddmeter.service.gathering.shelf import Shelf
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
@@ -14,12 +15,11 @@ from oddmeter.config import watch
 from oddmeter.config.load import load_config
 from oddmeter.grafana.api import Api, GrafanaError
 from oddmeter.service.gathering.gatherer import Gatherer
-from oddmeter.service.gathering.shelf import Shelf
 from oddmeter.service.runner import retrainer, runner
 from oddmeter.service.runner.publisher import Publisher
+from oddmeter.service.tasks import Shard
 from oddmeter.service.trainer import jobs
 from oddmeter.service.trainer.jobs import FitResult
-from oddmeter.service.units import Shard
 from oddmeter.storage.files import FORMAT
 from oddmeter_models.base.table import under
 from oddmeter_models.options import DonutOptions, SeasonalOptions
@@ -60,12 +60,12 @@ def published(monkeypatch):
     """{(watch, pod): {point: score}}, of every score that leaves a pipeline."""
     scores, publish = {}, Publisher.publish
 
-    def record(self, unit, scored, until):
+    def record(self, task, scored, until):
         points = ((scored.times - make_week.START) // STEP).tolist()
         for labels, row in zip(scored.labels, scored.scores.score, strict=True):
             known = {point: score for point, score in zip(points, row, strict=True) if not np.isnan(score)}
-            scores.setdefault((unit.name, int(labels["pod"])), {}).update(known)
-        publish(self, unit, scored, until)
+            scores.setdefault((task.name, int(labels["pod"])), {}).update(known)
+        publish(self, task, scored, until)
 
     monkeypatch.setattr(Publisher, "publish", record)
     return scores

@@ -14,7 +14,7 @@ from oddmeter.service.gathering import gatherer
 from oddmeter.service.gathering.store import IncidentStore
 from oddmeter.service.gathering.watermark import Frontier, Watermark
 from oddmeter.service.shared import Shared
-from oddmeter.service.units import Shard
+from oddmeter.service.tasks import Shard
 from oddmeter.sinks.alerts import ActiveAlerts
 from oddmeter.sinks.remote_write import RemoteWriter
 from oddmeter.sources.client import Client
@@ -53,14 +53,14 @@ class Live(ExitStack):
 
     def reload(self, fleets):
         self.fleets, config = fleets, self._config(fleets)
-        self.units = {unit.name: unit for unit in self.shard.units(config)}
+        self.tasks = {task.name: task for task in self.shard.tasks(config)}
         self.gatherer.apply(config, "http://odd.test")
 
     def score(self, steps, *fleets):
         for fleet in fleets or self.fleets:
-            if unit := self.units.get(fleet.watch.name):
-                self.shared.outbox.observe(unit, fleet.scored().between(START, START + 60 * steps))
-                self.shared.outbox.reached(unit, START + 60 * steps)
+            if task := self.tasks.get(fleet.watch.name):
+                self.shared.outbox.observe(task, fleet.scored().between(START, START + 60 * steps))
+                self.shared.outbox.reached(task, START + 60 * steps)
 
     def advance(self, steps):
         self.score(steps)
@@ -184,7 +184,7 @@ def test_a_page_outlives_a_split_and_a_shard_that_stays_lost_ends_its_episodes(t
         alone.advance(60)
         paged = until(alone.firing)
     for fleet in fleets:
-        fleet.values[:] = 100 if fleet.watch.name not in alone.units else fleet.values
+        fleet.values[:] = 100 if fleet.watch.name not in alone.tasks else fleet.values
     with Live(tmp_path / "0", fleets, ports=ports) as first:
         first.advance(60)
         with Live(tmp_path / "1", fleets, index=1, ports=ports) as second:

@@ -11,9 +11,9 @@ import pytest
 from oddmeter.config.schema import Config, Prometheus
 from oddmeter.service.exporter import Exporter
 from oddmeter.service.shared import WORKERS
+from oddmeter.service.tasks import Shard, Task
 from oddmeter.service.trainer import progress, trainer
 from oddmeter.service.trainer.jobs import FitJob, FitResult
-from oddmeter.service.units import Shard, Unit
 from oddmeter.storage.directory import Directory
 from oddmeter_models.base.block import Block
 from tests.pipeline.fleet import watch_with
@@ -126,7 +126,7 @@ def test_many_small_fits_run_side_by_side_and_a_large_one_alone(monkeypatch):
     running, seen, done = set(), {}, []
 
     def run(child, job, _):
-        running.add(name := job.unit.name)
+        running.add(name := job.task.name)
         time.sleep(0.03)
         seen[name] = job.cores, len(running)
         running.remove(name)
@@ -134,9 +134,9 @@ def test_many_small_fits_run_side_by_side_and_a_large_one_alone(monkeypatch):
 
     def submit(name, series):
         job = FitJob(
-            Unit(Prometheus(url="http://127.0.0.1"), watch_with(name=name), None), 0, [], series, None
+            Task(Prometheus(url="http://127.0.0.1"), watch_with(name=name), None), 0, [], series, None
         )
-        pool.submit(trainer.Request(job.unit, lambda: job, done.append, pytest.fail, job.is_small))
+        pool.submit(trainer.Request(job.task, lambda: job, done.append, pytest.fail, job.is_small))
 
     monkeypatch.setattr(trainer.Child, "run", run)
     pool = trainer.Trainer(cores=3)

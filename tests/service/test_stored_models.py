@@ -6,7 +6,7 @@ from safetensors.numpy import load_file, save_file
 
 from oddmeter.config.schema import Config
 from oddmeter.service.runner import runner
-from oddmeter.service.units import Shard
+from oddmeter.service.tasks import Shard
 from oddmeter.storage import files
 from oddmeter_models.options import RrcfOptions
 from tests.pipeline.fleet import Fleet, steady
@@ -34,7 +34,7 @@ def fleet(tmp_path, monkeypatch):
 
 def test_a_new_default_changes_the_fingerprint_and_spelling_one_out_does_not():
     def fingerprint(detector):
-        return Shard().units(config(detector))[0].model_fingerprint
+        return Shard().tasks(config(detector))[0].model_fingerprint
 
     class Later(RrcfOptions):
         trees: int = RrcfOptions().trees + 1
@@ -57,8 +57,8 @@ def test_arrays_that_do_not_fit_the_code_are_refitted_from_the_stored_history(
     fleet, tmp_path, change, name, group
 ):
     path = tmp_path / f"watches/traffic/{name}.safetensors"
-    groups, [unit] = files.read(path, None), Shard().units(config())
-    files.write(path, groups | {group: change(groups[group])}, unit.model_fingerprint)
+    groups, [task] = files.read(path, None), Shard().tasks(config())
+    files.write(path, groups | {group: change(groups[group])}, task.model_fingerprint)
     with Simulation(config(), fleet, tmp_path) as simulation:
         assert (simulation.tick(1601) > 1).tolist() == [True, False, False]
         assert (simulation.statuses()[0].series["scored"], simulation.fits) == (3, 1)

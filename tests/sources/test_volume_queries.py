@@ -6,7 +6,7 @@ import pytest
 from oddmeter.config.load import build
 from oddmeter.config.schema import Prometheus, Watch
 from oddmeter.errors import OddmeterError
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 from oddmeter.sizing.estimate import estimate
 from oddmeter.training.archive import Archive
 from oddmeter_models.options import Statistic
@@ -123,10 +123,10 @@ def test_history_that_was_stored_without_a_volume_is_kept(tmp_path, present):
 
 
 def test_only_a_volume_that_is_written_changes_what_is_stored():
-    def unit(**keys):
+    def task(**keys):
         watch = build(Watch, name="w", query=f"{BAD} / {ALL}", **keys)
-        return Unit(build(Prometheus, url="http://127.0.0.1:1"), watch, None)
+        return Task(build(Prometheus, url="http://127.0.0.1:1"), watch, None)
 
-    derived, off, written = unit(), unit(volume=False), unit(volume="requests")
+    derived, off, written = task(), task(volume=False), task(volume="requests")
     assert derived.history_fingerprint == off.history_fingerprint != written.history_fingerprint
     assert len({each.model_fingerprint for each in (derived, off, written)}) == 3

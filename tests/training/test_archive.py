@@ -11,9 +11,9 @@ from numpy.testing import assert_array_equal
 
 from oddmeter.config.load import load_config
 from oddmeter.config.schema import Prometheus
+from oddmeter.service.tasks import Shard, Task
 from oddmeter.service.trainer import jobs
 from oddmeter.service.trainer.progress import Progress
-from oddmeter.service.units import Shard, Unit
 from oddmeter.sources.errors import Unavailable
 from oddmeter.training.archive import Archive
 from oddmeter.training.chunk import Chunk, pack_points
@@ -39,10 +39,10 @@ def gather(fleet, day, folder, fingerprint="a", watch=WATCH):
     wanted = TrainingData.of(fleet.read(window_start(WATCH, until), until))
     fleet.reads.clear()
     past = Archive(watch, until, folder, fingerprint).gather(fleet, 12)
-    assert past.roster.labels == wanted.roster.labels
-    assert_array_equal(past.roster.first_seen, wanted.roster.first_seen)
-    assert_array_equal(past.roster.last_seen, wanted.roster.last_seen)
-    for rows in (np.arange(len(past.roster)), np.array([1, 4, 9])):
+    assert past.index.labels == wanted.index.labels
+    assert_array_equal(past.index.first_seen, wanted.index.first_seen)
+    assert_array_equal(past.index.last_seen, wanted.index.last_seen)
+    for rows in (np.arange(len(past.index)), np.array([1, 4, 9])):
         assert_array_equal(past.history.take(rows).values, wanted.history.take(rows).values)
     return sum(end - start for start, end in fleet.reads) / DAY
 
@@ -82,7 +82,7 @@ def test_a_fit_does_not_fetch_the_past_of_a_limit(prometheus, unique, tmp_path):
     prometheus.seed(names, np.arange(until - 200 * 60, until, 60), steady(2, 200))
     watch = watch_with(query=unique, history="200m", limit={"above": f"{unique}_size"})
     job = jobs.FitJob(
-        Unit(Prometheus(url=prometheus.url), watch, None),
+        Task(Prometheus(url=prometheus.url), watch, None),
         until,
         np.empty(0, np.uint64),
         1,
@@ -123,7 +123,7 @@ def test_under_churn_the_disk_follows_the_points_and_departed_series_are_not_hel
     labels = 1000 * 80
     assert size_of(tmp_path) < 1.3 * 8 * np.isfinite(fleet.values).sum() + labels
     past = Archive(watch_with(step="10m"), fleet.at(15 * PER_DAY), tmp_path, "a").stored()
-    assert len(past.roster) == np.isfinite(fleet.values[:, 14 * PER_DAY : 15 * PER_DAY]).any(axis=1).sum()
+    assert len(past.index) == np.isfinite(fleet.values[:, 14 * PER_DAY : 15 * PER_DAY]).any(axis=1).sum()
 
 
 @settings(max_examples=50)
@@ -143,7 +143,7 @@ def test_max_series_bounds_what_is_stored_and_raising_it_fetches_the_rest(tmp_pa
     limited, tracked = watch_with(step="10m", max_series=5), fleet.keys[40:45]
     past = Archive(limited, until, tmp_path, "a", tracked).gather(fleet, 100)
     assert_array_equal(
-        past.history.take(np.arange(5)).values[locate(tracked, past.roster.keys), 0], fleet.values[40:45]
+        past.history.take(np.arange(5)).values[locate(tracked, past.index.keys), 0], fleet.values[40:45]
     )
     assert size_of(tmp_path) < 1.2 * fleet.values[:5].nbytes
     fleet.reads.clear()
@@ -162,9 +162,9 @@ def test_a_burst_of_brief_series_costs_little_disk_or_memory(prometheus, unique,
     for burst in (5000, 20_000):
         jobs_run = [{"__name__": unique, "job": f"{burst}-{number}"} for number in range(10_000)]
         prometheus.seed(jobs_run, times[burst : burst + 1], 1)
-    unit = Unit(Prometheus(url=prometheus.url), watch_with(query=unique), None)
+    task = Task(Prometheus(url=prometheus.url), watch_with(query=unique), None)
     job = jobs.FitJob(
-        unit, until, np.empty(0, np.uint64), 10, tmp_path / "model", archive=tmp_path / "history"
+        task, until, np.empty(0, np.uint64), 10, tmp_path / "model", archive=tmp_path / "history"
     )
     tracemalloc.start()
     try:
@@ -178,12 +178,12 @@ def test_a_burst_of_brief_series_costs_little_disk_or_memory(prometheus, unique,
 
 
 def test_chunks_in_format_1_give_their_points_with_no_source_and_stay_as_they_are(tmp_path):
-    unit = Shard().units(load_config(HERE / "oddmeter.yml"))[0]
+    task = Shard().tasks(load_config(HERE / "oddmeter.yml"))[0]
     folder = shutil.copytree(HERE / "data/watches/default/history", tmp_path / "history")
     before, until = {path: path.read_bytes() for path in folder.iterdir()}, 1_700_036_760
-    past = Archive(unit.watch, until, folder, unit.history_fingerprint).stored()
-    wanted = TrainingData.of(Fleet(steady(2, 700)).read(window_start(unit.watch, until), until))
-    assert past.roster.labels == wanted.roster.labels
+    past = Archive(task.watch, until, folder, task.history_fingerprint).stored()
+    wanted = TrainingData.of(Fleet(steady(2, 700)).read(window_start(task.watch, until), until))
+    assert past.index.labels == wanted.index.labels
     assert_array_equal(past.history.take(np.arange(2)).values, wanted.history.values)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 

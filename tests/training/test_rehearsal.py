@@ -2,8 +2,8 @@ import numpy as np
 
 from oddmeter.config.schema import Prometheus
 from oddmeter.service.runner.store import Store
+from oddmeter.service.tasks import Task
 from oddmeter.service.trainer import rehearsing
-from oddmeter.service.units import Unit
 from oddmeter.storage.directory import Directory
 from oddmeter.training.archive import Archive
 from oddmeter.training.train import train
@@ -16,13 +16,13 @@ def test_of_many_series_those_with_the_gravest_faults_are_replayed(tmp_path, mon
         values[pod, 700 * pod : 700 * pod + 40] *= factor
     values[9, 3000] *= 100  # a blip, which never fires
     fleet, watch = Fleet(values), watch_with(history="4d", detectors=["seasonal"])
-    unit, history = Unit(Prometheus(url="http://127.0.0.1"), watch, None), tmp_path / "history"
-    data = Archive(watch, fleet.at(4 * 1440), history, unit.history_fingerprint).gather(fleet, 12)
-    store = Store(Directory(tmp_path).folder("w"), unit.model_fingerprint)
+    task, history = Task(Prometheus(url="http://127.0.0.1"), watch, None), tmp_path / "history"
+    data = Archive(watch, fleet.at(4 * 1440), history, task.history_fingerprint).gather(fleet, 12)
+    store = Store(Directory(tmp_path).folder("w"), task.model_fingerprint)
     store.save_model(train(watch, data), "")
 
     def episodes():
-        found = rehearsing.rehearse_stored(unit, store.folder.file("model"), history).episodes
+        found = rehearsing.rehearse_stored(task, store.folder.file("model"), history).episodes
         return {each.labels["pod"]: (each.first, each.size) for each in found}
 
     whole = episodes()

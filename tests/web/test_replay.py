@@ -8,7 +8,7 @@ import pytest
 
 from oddmeter.config.load import build
 from oddmeter.config.schema import Prometheus, Watch
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 from oddmeter.service.viewing.replay import replay
 from oddmeter.sources.client import Client
 from oddmeter.storage.directory import Directory
@@ -34,9 +34,9 @@ def test_only_that_series_is_read(settings, values, prometheus, fault_server, un
     prometheus.seed(labels, times, np.outer([50, 100, 5, 2], times - times[0]))
     watch = build(Watch, name="w", **json.loads(json.dumps(settings).replace("X_", f"{unique}_")))
     proxy = fault_server(prometheus.url)
-    unit, span = Unit(build(Prometheus, url=proxy.url), watch, None), range(times[-60], times[-1])
-    folder, client = Directory(tmp_path).folder("w"), Client(unit.prometheus)
-    points = replay(unit, folder, client, [{"job": "b"}], list(values), span, is_bare=False)
+    task, span = Task(build(Prometheus, url=proxy.url), watch, None), range(times[-60], times[-1])
+    folder, client = Directory(tmp_path).folder("w"), Client(task.prometheus)
+    points = replay(task, folder, client, [{"job": "b"}], list(values), span, is_bare=False)
     assert (points.start, len(points.score), points.score.max() < 1) == (span.start, 59, True)
     assert {each.name: each.value[-1] for each in points.features} == pytest.approx(values)
     assert "no stored model" in points.note

@@ -13,9 +13,9 @@ from oddmeter.frame import Frame, Source
 from oddmeter.incidents.episodes import EpisodeTracker
 from oddmeter.incidents.ledger import Rehearsal
 from oddmeter.incidents.records import Episode
+from oddmeter.pipeline.index import SeriesIndex
 from oddmeter.pipeline.model import Model
 from oddmeter.pipeline.pipeline import Pipeline
-from oddmeter.pipeline.roster import Roster
 from oddmeter.pipeline.scored import PER_FEATURE, Scored
 from oddmeter.sources.recording import Recording
 from oddmeter.training.rehearsal import rehearse
@@ -105,7 +105,7 @@ def _advance(
         share = (now - start) / (end - start)
         if next_fit(pipeline) <= now:
             progress("Training", share)
-            model = fits.at(now, pipeline.roster.keys)
+            model = fits.at(now, pipeline.index.keys)
             pipeline.adopt(model)
             fits.expect(next_fit(pipeline))
             if witness:
@@ -139,8 +139,8 @@ class _Fits:
 
     def _fit(self, until: int, previous: Arrays | None, tracked: Keys | None) -> Model:
         window = self._frame.block.between(window_start(self._watch, until), until)
-        roster = Roster().including(replace(self._frame, block=window))
-        data = TrainingData(roster, _Rows(window, roster.keys), until, self._frame.gaps)
+        index = SeriesIndex().including(replace(self._frame, block=window))
+        data = TrainingData(index, _Rows(window, index.keys), until, self._frame.gaps)
         each: Map = self._crew.batches.map if self._crew else map
         return train(self._watch, data, previous=previous, tracked=tracked, map=each)
 

@@ -96,7 +96,7 @@ def run(
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     from oddmeter.service.serve import serve
-    from oddmeter.service.units import Shard
+    from oddmeter.service.tasks import Shard
 
     serve(config, listen, Shard(shard or 0, shards), storage, urls)
     logging.shutdown()

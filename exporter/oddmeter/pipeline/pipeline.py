@@ -7,9 +7,9 @@ import numpy as np
 
 from oddmeter.config.schema import Watch
 from oddmeter.frame import Frame, Labels, Source, blind_points, groups_of
+from oddmeter.pipeline.index import SeriesIndex, Times, earliest, first_times
 from oddmeter.pipeline.limit import LimitForecast
 from oddmeter.pipeline.model import Model, Span
-from oddmeter.pipeline.roster import Roster, Times, earliest, first_times
 from oddmeter.pipeline.scored import Scored
 from oddmeter_models.base.block import Arrays, Block, Keys, locate
 from oddmeter_models.options import Policy
@@ -29,7 +29,7 @@ class Pipeline:
 
     def __init__(self, watch: Watch, start: int) -> None:
         self.watch = watch
-        self.roster = Roster()
+        self.index = SeriesIndex()
         self.refused = 0  # entities over `max_series` in the last block
         self.span: Span | None = None  # of the last fit
         self.fitted: Keys = np.empty(0, np.uint64)
@@ -38,7 +38,7 @@ class Pipeline:
         self.published = start  # points before this are scored only to warm up
         self._scorer = self._new_scorer()
         self._last_forecast: LimitForecast | None = None
-        self._grouped = self.roster.keys, self.roster.keys  # the last entities, and their groups
+        self._grouped = self.index.keys, self.index.keys  # the last entities, and their groups
         self.cursor = start - self.warm_up  # the next point to read
 
     @property
@@ -49,8 +49,8 @@ class Pipeline:
     @property
     def first_seen(self) -> Times:
         """[entity]. A new sibling is as old as its group, whose model it inherits."""
-        groups = self._groups(self.roster)
-        return self.roster.first_seen if groups is None else earliest(self.roster.first_seen, groups)
+        groups = self._groups(self.index)
+        return self.index.first_seen if groups is None else earliest(self.index.first_seen, groups)
 
     def advance(self, source: Source, until: int) -> Iterator[Scored]:
         """Score the points before `until`, in blocks of bounded size. An error loses nothing."""
@@ -69,13 +69,13 @@ class Pipeline:
         self._scorer.adopt(model.arrays)
         if self._limit_forecast:
             self._limit_forecast.adopt(model.arrays)
-        self._evict(np.setdiff1d(self.fitted, np.concatenate([keys, self.roster.keys])))
+        self._evict(np.setdiff1d(self.fitted, np.concatenate([keys, self.index.keys])))
         self.fitted, self.fitted_until = keys.copy(), model.span.until
         self.advice = model.advice(self.watch.recipe.timezone)
 
     def accept(self, matches: Callable[[Labels], bool]) -> int:
         """Take the present level of the matching entities as their new normal. Returns how many match."""
-        keys = self.roster.keys[np.fromiter(map(matches, self.roster.labels), bool)]
+        keys = self.index.keys[np.fromiter(map(matches, self.index.labels), bool)]
         self._scorer.accept(keys)
         return len(keys)
 
@@ -87,7 +87,7 @@ class Pipeline:
     def state(self) -> dict[str, Arrays]:
         return {
             "progress": {"cursor": np.array(self.cursor), "fitted_until": np.array(self.fitted_until)},
-            "roster": self.roster.to_arrays(),
+            "roster": self.index.to_arrays(),  # its name in format 1
             "scorer": self._scorer.state(),
         } | (self._limit_forecast.state() if self._limit_forecast else {})
 
@@ -96,7 +96,7 @@ class Pipeline:
         fresh, progress = self.cursor, state["progress"]
         if progress["cursor"] > self.published:
             return
-        self.roster, self.cursor = Roster.from_arrays(state["roster"]), int(progress["cursor"])
+        self.index, self.cursor = SeriesIndex.from_arrays(state["roster"]), int(progress["cursor"])
         if self._limit_forecast:
             self._limit_forecast.restore(state)
         if progress["fitted_until"] == self.fitted_until:
@@ -117,11 +117,11 @@ class Pipeline:
     def _new_scorer(self) -> Scorer | PeerScorer:
         return (Scorer if self.watch.peers is None else PeerScorer)(self.watch.recipe)
 
-    def _groups(self, roster: Roster) -> Keys | None:
+    def _groups(self, index: SeriesIndex) -> Keys | None:
         if self.watch.peers is None:
             return None
-        if roster.keys is not self._grouped[0]:
-            self._grouped = roster.keys, groups_of(roster.labels, self.watch.peers)
+        if index.keys is not self._grouped[0]:
+            self._grouped = index.keys, groups_of(index.labels, self.watch.peers)
         return self._grouped[1]
 
     def _advance_a_block(self, source: Source, until: int) -> Iterator[Scored]:
@@ -137,24 +137,24 @@ class Pipeline:
     def _move_cursor(self, to: int) -> None:
         """Time that was never looked at does not count towards forgetting an entity."""
         if to > self.cursor:
-            self.roster = replace(self.roster, last_seen=self.roster.last_seen + (to - self.cursor))
+            self.index = replace(self.index, last_seen=self.index.last_seen + (to - self.cursor))
         self.cursor = to
 
     def _score(self, frame: Frame) -> Scored:
-        roster = self.roster.including(frame, self.watch.max_series)
-        self.refused = int((locate(frame.block.keys, roster.keys) < 0).sum())
-        block = replace(roster.align(frame.block), groups=self._groups(roster))
-        block = block.blinded(blind_points(frame.gaps, roster.labels, block))
+        index = self.index.including(frame, self.watch.max_series)
+        self.refused = int((locate(frame.block.keys, index.keys) < 0).sum())
+        block = replace(index.align(frame.block), groups=self._groups(index))
+        block = block.blinded(blind_points(frame.gaps, index.labels, block))
         scores = self._scorer.score(block, self._policy(block))
-        first_scored = np.minimum(roster.first_scored, first_times(~np.isnan(scores.score), block))
-        self.roster = replace(roster, first_scored=first_scored).excusing(block)
+        first_scored = np.minimum(index.first_scored, first_times(~np.isnan(scores.score), block))
+        self.index = replace(index, first_scored=first_scored).discounting_gaps(block)
         absent = np.isnan(scores.value).all(axis=1) & (block.times > first_scored[:, None])
         if block.blind is not None:
             absent &= ~block.blind
-        clusters = self._scorer.clusters(roster.keys)
+        clusters = self._scorer.clusters(index.keys)
         return Scored(
-            roster.keys,
-            roster.labels,
+            index.keys,
+            index.labels,
             block.start,
             block.step,
             scores,
@@ -173,9 +173,9 @@ class Pipeline:
 
     def _block_end(self) -> int:
         """A block stops at the next eviction, so that evictions do not depend on how time is split."""
-        points = len(self.roster) * self.watch.columns + self.refused
+        points = len(self.index) * self.watch.columns + self.refused
         steps = max(BLOCK_POINTS // points, 1) if points else FIRST_BLOCK_STEPS
-        next_eviction = self._expiries(np.append(self.roster.last_seen, self.cursor)).min()
+        next_eviction = self._expiries(np.append(self.index.last_seen, self.cursor)).min()
         return min(self.cursor + steps * self.watch.step, int(next_eviction))
 
     def _expiries(self, last_seen: Times) -> Times:
@@ -184,10 +184,10 @@ class Pipeline:
         return ((last_seen + forget_after) // sweep + 1) * sweep
 
     def _evict_departed(self) -> None:
-        departed = self._expiries(self.roster.last_seen) <= self.cursor
+        departed = self._expiries(self.index.last_seen) <= self.cursor
         if departed.any():
-            self._evict(self.roster.keys[departed])
-            self.roster = self.roster.only(~departed)
+            self._evict(self.index.keys[departed])
+            self.index = self.index.only(~departed)
 
     def _evict(self, keys: Keys) -> None:
         self._scorer.evict(keys)

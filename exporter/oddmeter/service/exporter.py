@@ -1,4 +1,4 @@
-"""Keeps a runner going for each unit of this shard, as the config comes and changes."""
+"""Keeps a runner going for each task of this shard, as the config comes and changes."""
 
 import logging
 from collections.abc import Sequence
@@ -10,9 +10,9 @@ from oddmeter.service.gathering.gatherer import Gatherer
 from oddmeter.service.gathering.store import IncidentStore
 from oddmeter.service.runner.runner import Runner
 from oddmeter.service.shared import Shared
+from oddmeter.service.tasks import Shard, Task
 from oddmeter.service.ticker import Ticker
 from oddmeter.service.trainer.trainer import Trainer
-from oddmeter.service.units import Shard, Unit
 from oddmeter.service.viewing.record import LiveRecord
 from oddmeter.sinks.remote_write import RemoteWriter
 from oddmeter.sources.client import Client
@@ -53,13 +53,13 @@ class Exporter:
         shared.client, self._config = client, config
         self._gatherer.apply(config, config.web.external_url or self.own_url)
 
-        units = {unit.name: unit for unit in self._shard.units(config)}
-        kept = {name: runner for name, runner in self._runners.items() if _suits(runner, units.get(name))}
+        tasks = {task.name: task for task in self._shard.tasks(config)}
+        kept = {name: runner for name, runner in self._runners.items() if _suits(runner, tasks.get(name))}
         for name in self._runners.keys() - kept.keys():
-            self._ticker.cancel(self._runners[name].unit)
+            self._ticker.cancel(self._runners[name].task)
             self._runners[name].retire()
-        self._runners = {name: self._run(unit, kept.get(name)) for name, unit in units.items()}
-        log.info("running %d watches and partitions, %d of them unchanged", len(units), len(kept))
+        self._runners = {name: self._run(task, kept.get(name)) for name, task in tasks.items()}
+        log.info("running %d watches and partitions, %d of them unchanged", len(tasks), len(kept))
 
     def supervise(self) -> None:
         """Call every second or so. It does not depend on the workers, which may all be stuck."""
@@ -99,14 +99,14 @@ class Exporter:
             self._shared.feedback.stop()
         self._shared.writer.close()
 
-    def _run(self, unit: Unit, runner: Runner | None) -> Runner:
+    def _run(self, task: Task, runner: Runner | None) -> Runner:
         if runner is None:
-            runner = Runner(unit, self._shared, wake=lambda runner: self._ticker.now(runner.tick))
-        elif runner.unit != unit:
-            runner.update(unit)
+            runner = Runner(task, self._shared, wake=lambda runner: self._ticker.now(runner.tick))
+        elif runner.task != task:
+            runner.update(task)
         else:
             return runner
-        self._ticker.every_step(unit, runner.tick)
+        self._ticker.every_step(task, runner.tick)
         self._ticker.now(runner.tick)
         return runner
 
@@ -129,5 +129,5 @@ class Exporter:
             runner.health.failed("save", problem)
 
 
-def _suits(runner: Runner, unit: Unit | None) -> bool:
-    return unit is not None and unit.model_fingerprint == runner.unit.model_fingerprint
+def _suits(runner: Runner, task: Task | None) -> bool:
+    return task is not None and task.model_fingerprint == runner.task.model_fingerprint

@@ -15,7 +15,7 @@ from oddmeter.server.server import Server
 from oddmeter.service import logs
 from oddmeter.service.exporter import Exporter
 from oddmeter.service.resources import share_out_cores, trim_memory
-from oddmeter.service.units import Shard
+from oddmeter.service.tasks import Shard
 from oddmeter.storage.directory import Directory, InUseError
 from oddmeter.storage.files import StorageError
 

@@ -1,4 +1,4 @@
-"""What all units of a process share. A reload replaces some of it in place."""
+"""What all tasks of a process share. A reload replaces some of it in place."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""Wakes each unit once a step. Waking is all it does: a late or missed tick is made up by the next."""
+"""Wakes each task once a step. Waking is all it does: a late or missed tick is made up by the next."""
 
 import math
 import sys
@@ -11,7 +11,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.interval import IntervalTrigger
 
 from oddmeter.hashing import hash_text
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 
 LONGEST_SLEEP = 60  # seconds, so that a watch with a long step soon retries a failed tick
 SPREAD = 0.25  # of a sleep, over which ticks are staggered: load on Prometheus against later alerts
@@ -23,7 +23,7 @@ STUCK_AFTER = 60  # seconds without a pulse
 
 class Ticker:
     def __init__(self) -> None:
-        # A thread is added only when all are busy, and a unit has one tick at a time, so this is no flood.
+        # A thread is added only when all are busy, and a task has one tick at a time, so this is no flood.
         self._scheduler = BackgroundScheduler(
             executors={"default": ThreadPoolExecutor(sys.maxsize), "pulse": ThreadPoolExecutor(1)},
             job_defaults={"misfire_grace_time": None, "coalesce": True, "max_instances": 1},
@@ -37,18 +37,18 @@ class Ticker:
     def is_alive(self) -> bool:
         return time.monotonic() - self._last_pulse < STUCK_AFTER
 
-    def every_step(self, unit: Unit, tick: Callable[[], None]) -> None:
-        step = unit.watch.step
+    def every_step(self, task: Task, tick: Callable[[], None]) -> None:
+        step = task.watch.step
         sleep = step if step <= LONGEST_SLEEP else math.gcd(step, LONGEST_SLEEP)
-        stagger = hash_text(unit.name) / 2**64 * sleep * SPREAD
-        trigger = _every(sleep, offset=unit.prometheus.delay + MARGIN + stagger)
-        self._scheduler.add_job(tick, trigger, id=unit.name, replace_existing=True)
+        stagger = hash_text(task.name) / 2**64 * sleep * SPREAD
+        trigger = _every(sleep, offset=task.prometheus.delay + MARGIN + stagger)
+        self._scheduler.add_job(tick, trigger, id=task.name, replace_existing=True)
 
     def now(self, tick: Callable[[], None]) -> None:
         self._scheduler.add_job(tick)
 
-    def cancel(self, unit: Unit) -> None:
-        self._scheduler.remove_job(unit.name)
+    def cancel(self, task: Task) -> None:
+        self._scheduler.remove_job(task.name)
 
     def follow_clock(self) -> None:
         """After the wall clock has jumped back, jobs would wait for it to return."""

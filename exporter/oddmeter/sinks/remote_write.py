@@ -76,11 +76,11 @@ class RemoteWriter:
         with self._streams_lock:
             if not self._config:
                 return
-            unit = (watch.name, partition)
-            if unit not in self._streams:
-                self._streams[unit] = SeriesStream(watch.name, self._config.external_labels)
+            task = (watch.name, partition)
+            if task not in self._streams:
+                self._streams[task] = SeriesStream(watch.name, self._config.external_labels)
             interval = _quiet_interval(self._config, watch, len(scored.keys), delay)
-            batches = self._streams[unit].advance(watch, scored, interval, self._count_skipped)
+            batches = self._streams[task].advance(watch, scored, interval, self._count_skipped)
             self._queue.put(batches, self._config.max_pending_samples)
             self._queue.put_ack(Ack((scored.end - scored.step) * 1000, on_ack))
 

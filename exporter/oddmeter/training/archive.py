@@ -14,7 +14,7 @@ import numpy as np
 from oddmeter.config.schema import Watch
 from oddmeter.frame import Frame, Gap, Labels, Source
 from oddmeter.packing import pack, unpack
-from oddmeter.pipeline.roster import NEVER, Roster, Times, sightings
+from oddmeter.pipeline.index import NEVER, SeriesIndex, Times, first_and_last_times
 from oddmeter.sources.errors import Crowded
 from oddmeter.storage import files
 from oddmeter.storage.files import Groups
@@ -90,10 +90,10 @@ class Archive:
         seen = self._keys, self._first_seen, self._last_seen
         rows = candidates(self._watch, self._until, *seen, self._tracked)
         keys, first_seen, last_seen = self._keys[rows], self._first_seen[rows], self._last_seen[rows]
-        roster = Roster(keys, self._labels(keys), first_seen, last_seen, np.full(len(keys), NEVER))
+        index = SeriesIndex(keys, self._labels(keys), first_seen, last_seen, np.full(len(keys), NEVER))
         start = int(first_seen.min(initial=self._until))
         points = _Points(self._watch, keys, start, self._until, self._chunks)
-        return TrainingData(roster, points, self._until, sorted(self._gaps))
+        return TrainingData(index, points, self._until, sorted(self._gaps))
 
     def _labels(self, keys: Keys) -> list[Labels]:
         labels: list[Labels] = [{}] * len(keys)
@@ -101,7 +101,7 @@ class Archive:
         for chunk in sorted(self._chunks, key=lambda chunk: -chunk.start):
             found, rows = chunk.find(keys[lacking])
             if len(found):
-                known = chunk.roster().labels
+                known = chunk.index().labels
                 for position, row in zip(lacking[found].tolist(), rows.tolist(), strict=True):
                     labels[position] = known[row]
                 lacking = np.delete(lacking, found)
@@ -138,11 +138,11 @@ class Archive:
             rows = np.lexsort((keys, -points, locate(keys, self._tracked) < 0))[:limit]
             frame = Frame(frame.block.take(rows), [frame.labels[row] for row in rows.tolist()], frame.gaps)
             cut = {"cut_at": np.array(limit)}  # so that a higher limit has this range fetched again
-        roster = Roster().including(frame)
-        if not len(roster):
+        index = SeriesIndex().including(frame)
+        if not len(index):
             return
-        block = frame.block.take(locate(roster.keys, frame.block.keys))
-        groups = {"roster": roster.to_arrays(), "points": pack_points(block) | cut}
+        block = frame.block.take(locate(index.keys, frame.block.keys))
+        groups = {"roster": index.to_arrays(), "points": pack_points(block) | cut}
         if frame.gaps:
             groups["points"]["gaps"] = pack(frame.gaps)
         path = folder / f"{block.start}-{block.end}.safetensors" if (folder := self._folder) else None
@@ -164,7 +164,7 @@ class Archive:
         straddling = np.flatnonzero((first < self._start) & (last >= self._start))
         batch = max(CHUNK_POINTS // (self._watch.columns * chunk.size), 1)
         for rows in (straddling[at : at + batch] for at in range(0, len(straddling), batch)):
-            first[rows] = sightings(chunk.read(rows).between(self._start, self._until))[0]
+            first[rows] = first_and_last_times(chunk.read(rows).between(self._start, self._until))[0]
         inside = last >= self._start
         self._note(chunk.keys[inside], first[inside], last[inside])
 

@@ -1,4 +1,4 @@
-"""A stretch of history as it is stored: a roster, and the points in whichever of two layouts is smaller.
+"""A stretch of history as it is stored: an index, and the points in whichever of two layouts is smaller.
 
 Dense, for entities that are there throughout:
 
@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from oddmeter.config.schema import Watch
 from oddmeter.packing import pack, unpack
-from oddmeter.pipeline.roster import Roster
+from oddmeter.pipeline.index import SeriesIndex
 from oddmeter.storage import files
 from oddmeter.storage.files import Groups, StorageError
 from oddmeter_models.base.block import Arrays, Block, Floats, Indices, Keys
@@ -68,11 +68,11 @@ class Chunk:
     def end(self) -> int:
         return self.start + self.size * self.watch.step
 
-    def roster(self) -> Roster:
+    def index(self) -> SeriesIndex:
         groups = files.read(self.content, None) if isinstance(self.content, Path) else self.content
         if groups is None:
             raise StorageError(f"{self.content} was deleted during the fit")
-        return Roster.from_arrays(groups["roster"])
+        return SeriesIndex.from_arrays(groups["roster"])
 
     def find(self, keys: Keys) -> tuple[Indices, Indices]:
         """Which of `keys` are here, and in which rows."""

@@ -4,8 +4,8 @@ import numpy as np
 
 from oddmeter.config.durations import format_duration
 from oddmeter.config.schema import Watch
+from oddmeter.pipeline.index import Times
 from oddmeter.pipeline.pipeline import Pipeline
-from oddmeter.pipeline.roster import Times
 from oddmeter_models.fitting import LEAST_POINTS
 
 MOST = 0.8  # once the rest of a watch's entities are young, an early fit is worth its cost

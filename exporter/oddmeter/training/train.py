@@ -8,9 +8,9 @@ import numpy as np
 
 from oddmeter.config.schema import Incident, Watch
 from oddmeter.frame import Frame, Gap, blind_points, groups_of
+from oddmeter.pipeline.index import SeriesIndex, Times, earliest
 from oddmeter.pipeline.limit import past_of
 from oddmeter.pipeline.model import Model, Span
-from oddmeter.pipeline.roster import Roster, Times, earliest
 from oddmeter.training.schedule import most_seen_by
 from oddmeter_models.base.block import Arrays, Block, History, Indices, Keys, locate
 from oddmeter_models.base.table import prefixed
@@ -25,18 +25,18 @@ def window_start(watch: Watch, until: int) -> int:
 
 @dataclass(frozen=True)
 class TrainingData:
-    """The points from `window_start` on, with a row of `history` for each entity of `roster`."""
+    """The points from `window_start` on, with a row of `history` for each entity of `index`."""
 
-    roster: Roster
+    index: SeriesIndex
     history: History
     until: int
     gaps: Sequence[Gap] = ()
 
     @classmethod
     def of(cls, frame: Frame) -> Self:
-        roster = Roster().including(frame)
-        block = frame.block.take(locate(roster.keys, frame.block.keys))
-        return cls(roster, block, block.end, frame.gaps)
+        index = SeriesIndex().including(frame)
+        block = frame.block.take(locate(index.keys, frame.block.keys))
+        return cls(index, block, block.end, frame.gaps)
 
 
 def candidates(
@@ -62,8 +62,8 @@ def train(
     map: Map = map,
 ) -> Model:
     """`incidents` add to the watch's own and to those marked in the blocks of `data`."""
-    roster = data.roster
-    rows = candidates(watch, data.until, roster.keys, roster.first_seen, roster.last_seen, tracked)
+    index = data.index
+    rows = candidates(watch, data.until, index.keys, index.first_seen, index.last_seen, tracked)
     calendar, since = watch.calendar, window_start(watch, data.until)
     recipe = replace(
         watch.recipe, listed=calendar.spans(watch.timezone, since, data.until) if calendar else ()
@@ -74,23 +74,23 @@ def train(
         *(Incident(start=start, end=end - 1) for start, end in recipe.listed),
     ]
     if watch.peers is not None and len(rows):
-        groups = groups_of([roster.labels[row] for row in rows], watch.peers)
+        groups = groups_of([index.labels[row] for row in rows], watch.peers)
         present, first_seen = (
-            roster.last_seen[rows] + watch.forget_after >= data.until,
-            roster.first_seen[rows],
+            index.last_seen[rows] + watch.forget_after >= data.until,
+            index.first_seen[rows],
         )
         span = Span(most_seen_by(earliest(first_seen, groups)[present], data.until), data.until)
         selection = _Selection(data, rows, int(first_seen.min()), known)
         return _model(
             watch, peers.fit(recipe, selection, groups, present, previous, map), selection, span, map
         )
-    span = Span(most_seen_by(roster.first_seen[rows], data.until), data.until)
+    span = Span(most_seen_by(index.first_seen[rows], data.until), data.until)
     # One that was too brief for a model would still cost a whole window, and a place in any sample.
-    ends = data.until if watch.recipe.missing == "zero" else roster.last_seen[rows] + watch.step
-    rows = rows[ends - roster.first_seen[rows] >= LEAST_POINTS * watch.step]
+    ends = data.until if watch.recipe.missing == "zero" else index.last_seen[rows] + watch.step
+    rows = rows[ends - index.first_seen[rows] >= LEAST_POINTS * watch.step]
     if not len(rows):
-        return Model({"keys": roster.keys[rows]}, span)
-    selection = _Selection(data, rows, int(roster.first_seen[rows].min()), known)
+        return Model({"keys": index.keys[rows]}, span)
+    selection = _Selection(data, rows, int(index.first_seen[rows].min()), known)
     return _model(watch, fit(recipe, selection, previous, map), selection, span, map)
 
 
@@ -114,12 +114,12 @@ class _Selection:
 
     @property
     def keys(self) -> Keys:
-        return self.data.roster.keys[self.rows]
+        return self.data.index.keys[self.rows]
 
     def take(self, rows: Indices) -> Block:
         block = self.data.history.take(self.rows[rows]).between(self.start, self.data.until)
         inside = [each for each in self.incidents if each.end >= block.start and each.start < block.end]
-        labels = [self.data.roster.labels[row] for row in self.rows[rows]]
+        labels = [self.data.index.labels[row] for row in self.rows[rows]]
         block = block.blinded(blind_points(self.data.gaps, labels, block))
         if not inside:
             return block

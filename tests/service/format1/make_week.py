@@ -85,7 +85,7 @@ def simulate(directory, config=None):
     ):
         simulation.enter_context(patch.object(target, name, value))
     for each in simulation.runners:
-        each.update(each.unit)  # to read from its own fleet
+        each.update(each.task)  # to read from its own fleet
     shared = simulation.runners[0]._shared
     folder = shared.directory.grafana_folder()
     simulation.feedback = shared.feedback = Feedback(config.grafana, config.watches, folder, simulation.now)

@@ -1,1 +1,1 @@
-"""Incidents, live: the episodes of every unit and shard, taken through one pager, stored and published."""
+"""Incidents, live: the episodes of every task and shard, taken through one pager, stored and published."""

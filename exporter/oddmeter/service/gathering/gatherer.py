@@ -33,8 +33,8 @@ from oddmeter.service.gathering.remote import (
 from oddmeter.service.gathering.store import IncidentStore
 from oddmeter.service.gathering.watermark import Frontier, Watermark
 from oddmeter.service.shared import Shared
+from oddmeter.service.tasks import Shard
 from oddmeter.service.ticker import LONGEST_SLEEP, SPREAD
-from oddmeter.service.units import Shard
 from oddmeter.sinks.alerts import ActiveAlerts
 from oddmeter.status import AlertSample, IncidentStatus
 
@@ -84,11 +84,11 @@ class Gatherer:
         store.folder.tidy()
 
     def apply(self, config: Config, external_url: str) -> None:
-        """Before any unit of this config ticks. The first call starts it."""
+        """Before any task of this config ticks. The first call starts it."""
         is_first, shared = self._thread.ident is None, self._shared
         stored = self._store.load("episodes", dict[str, Checkpoint]) if is_first else None
-        shared.outbox.configure(self._shard.units(config), stored or {})
-        shared.rehearsals.configure((Shard() if self._remotes else self._shard).units(config))
+        shared.outbox.configure(self._shard.tasks(config), stored or {})
+        shared.rehearsals.configure((Shard() if self._remotes else self._shard).tasks(config))
         self._wanted = config, external_url
         shared.outbox.news.set()
         if is_first:
@@ -122,7 +122,7 @@ class Gatherer:
                 return msgspec.json.encode(self._report)
             case ["offer"]:
                 return msgspec.json.encode(self._offer)
-            case ["rehearsal", unit] if rehearsal := self._shared.rehearsals.known.get(unit):
+            case ["rehearsal", task] if rehearsal := self._shared.rehearsals.known.get(task):
                 return msgspec.json.encode(rehearsal)
             case ["ledger" | "recent"]:
                 with self._lock:
@@ -245,8 +245,8 @@ class Gatherer:
             pager.ledger.add_changes(changes)
         if (known := self._shared.rehearsals.known) is not self._rehearsed:
             self._rehearsed, pager.ledger.rehearsals = known, {}
-            for unit, rehearsal in known.items():
-                pager.rehearsed(unit, rehearsal)
+            for task, rehearsal in known.items():
+                pager.rehearsed(task, rehearsal)
 
     def _decide(self, frontiers: list[Frontier]) -> None:
         offers = {self._shard.index: self._offer}
@@ -310,7 +310,7 @@ class Gatherer:
 
     def _watches_of(self, shards: Iterable[int]) -> set[str]:
         count = self._shard.count
-        return {unit.watch.name for index in shards for unit in Shard(index, count).units(self._config)}
+        return {task.watch.name for index in shards for task in Shard(index, count).tasks(self._config)}
 
     def _copy(self) -> None:
         journal = self._journal

@@ -1,4 +1,4 @@
-"""The episodes of this shard's units, held until the ledger has them.
+"""The episodes of this shard's tasks, held until the ledger has them.
 
 The ledger is the only receipt, so whichever shard gathers next is offered all that the last one left undone.
 """
@@ -15,13 +15,13 @@ from oddmeter.incidents.ledger import Ledger
 from oddmeter.incidents.records import Episode, EpisodeId
 from oddmeter.pipeline.scored import Scored
 from oddmeter.service.gathering.watermark import Frontier
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 
-MOST_WAITING = 100_000  # states of a unit's episodes; past it, only their turning points are kept
+MOST_WAITING = 100_000  # states of a task's episodes; past it, only their turning points are kept
 
 
 class Checkpoint(Struct):
-    """What a restart needs of one unit."""
+    """What a restart needs of one task."""
 
     fingerprint: str
     progress: Progress
@@ -40,7 +40,7 @@ class _Track:
 
 @dataclass(frozen=True)
 class Contents:
-    checkpoints: dict[str, msgspec.Raw]  # by unit
+    checkpoints: dict[str, msgspec.Raw]  # by task
     waiting: list[Episode]
     open: list[EpisodeId]
 
@@ -53,23 +53,23 @@ class Outbox:
         self._tracks: dict[str, _Track] = {}
         self._taken: set[str] | None = None
 
-    def configure(self, units: Iterable[Unit], stored: dict[str, Checkpoint]) -> None:
+    def configure(self, tasks: Iterable[Task], stored: dict[str, Checkpoint]) -> None:
         tracks = {}
-        for unit in units:
-            track, checkpoint = self._tracks.get(unit.name), stored.get(unit.name)
+        for task in tasks:
+            track, checkpoint = self._tracks.get(task.name), stored.get(task.name)
             if checkpoint and not track:
                 track = _Track(
                     checkpoint.fingerprint,
-                    EpisodeTracker(unit.watch, checkpoint.progress),
+                    EpisodeTracker(task.watch, checkpoint.progress),
                     checkpoint.waiting,
                 )
-            if not track or track.fingerprint != unit.model_fingerprint:
-                track = _Track(unit.model_fingerprint, EpisodeTracker(unit.watch), [])
-            track.tracker.watch, tracks[unit.name] = unit.watch, track
+            if not track or track.fingerprint != task.model_fingerprint:
+                track = _Track(task.model_fingerprint, EpisodeTracker(task.watch), [])
+            track.tracker.watch, tracks[task.name] = task.watch, track
         self._tracks = tracks
 
-    def observe(self, unit: Unit, scored: Scored) -> None:
-        if not (track := self._track(unit)):
+    def observe(self, task: Task, scored: Scored) -> None:
+        if not (track := self._track(task)):
             return
         with track.lock:
             found = track.tracker.observe(scored)
@@ -79,16 +79,16 @@ class Outbox:
             if found or track.tracker.progress.open:
                 track.encoded = None
 
-    def reached(self, unit: Unit, until: int) -> None:
-        if track := self._track(unit):
+    def reached(self, task: Task, until: int) -> None:
+        if track := self._track(task):
             track.until = until
             self.news.set()
 
-    def forget_after(self, unit: Unit, time: float) -> None:
+    def forget_after(self, task: Task, time: float) -> None:
         """Start afresh if it has seen later points, as it has when the clock has gone back."""
-        if (track := self._track(unit)) and track.tracker.progress.until > time:
+        if (track := self._track(task)) and track.tracker.progress.until > time:
             with track.lock:
-                track.tracker, track.waiting = EpisodeTracker(unit.watch), []
+                track.tracker, track.waiting = EpisodeTracker(task.watch), []
                 track.until, track.encoded = 0, None
 
     def frontier(self) -> Frontier:
@@ -124,10 +124,10 @@ class Outbox:
                         del (progress.dangers if episode.is_limit else progress.runs)[episode.key]
                         track.encoded = None
 
-    def _track(self, unit: Unit) -> _Track | None:
-        """None for a tick that has outlived its unit."""
-        track = self._tracks.get(unit.name)
-        return track if track and track.fingerprint == unit.model_fingerprint else None
+    def _track(self, task: Task) -> _Track | None:
+        """None for a tick that has outlived its task."""
+        track = self._tracks.get(task.name)
+        return track if track and track.fingerprint == task.model_fingerprint else None
 
 
 def _turning_points(states: Sequence[Episode]) -> list[Episode]:

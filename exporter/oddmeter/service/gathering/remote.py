@@ -125,9 +125,9 @@ class RemoteShard:
         self.last_poll = Poll(report, offer)
         if self.snapshots or not before or before.report != report:
             self._wake()
-        for unit, fingerprint in report.rehearsals.items():
-            if self._rehearsals.lacks(unit, fingerprint):
-                self._rehearsals.add(unit, fingerprint, self._get(self._bulk, f"rehearsal/{unit}", Rehearsal))
+        for task, fingerprint in report.rehearsals.items():
+            if self._rehearsals.lacks(task, fingerprint):
+                self._rehearsals.add(task, fingerprint, self._get(self._bulk, f"rehearsal/{task}", Rehearsal))
 
     def _get(self, session: Session, part: str, shape: type[Data]) -> Data:
         reply = session.get(f"{session.url}/-/shard/{part}", headers=self._headers())

@@ -10,7 +10,7 @@ import msgspec
 
 from oddmeter.incidents.ledger import Rehearsal
 from oddmeter.packing import pack, unpack
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 from oddmeter.storage.directory import Directory
 from oddmeter.storage.files import NewerFormatError, StorageError
 
@@ -52,16 +52,16 @@ class IncidentStore:
 
 
 class Rehearsals:
-    """Those of all units, of this shard and of the others. Each holds for as long as its model does."""
+    """Those of all tasks, of this shard and of the others. Each holds for as long as its model does."""
 
     def __init__(self, store: IncidentStore) -> None:
-        self.known: dict[str, Rehearsal] = {}  # by unit; replaced whole, as is the next
+        self.known: dict[str, Rehearsal] = {}  # by task; replaced whole, as is the next
         self.fingerprints: dict[str, str] = {}
         self._store = store
         self._lock = threading.Lock()
 
-    def configure(self, units: Iterable[Unit]) -> None:
-        fingerprints = {unit.name: unit.model_fingerprint for unit in units}
+    def configure(self, tasks: Iterable[Task]) -> None:
+        fingerprints = {task.name: task.model_fingerprint for task in tasks}
         with self._lock:
             found = {
                 name: self.known.get(name)
@@ -75,14 +75,14 @@ class Rehearsals:
             self.known = {name: rehearsal for name, rehearsal in found.items() if rehearsal}
             self.fingerprints = fingerprints
 
-    def lacks(self, unit: str, fingerprint: str) -> bool:
-        return self.fingerprints.get(unit) == fingerprint and unit not in self.known
+    def lacks(self, task: str, fingerprint: str) -> bool:
+        return self.fingerprints.get(task) == fingerprint and task not in self.known
 
-    def add(self, unit: str, fingerprint: str, rehearsal: Rehearsal) -> None:
+    def add(self, task: str, fingerprint: str, rehearsal: Rehearsal) -> None:
         with self._lock:
-            if self.lacks(unit, fingerprint):
-                self._store.save(_PREFIX + unit, rehearsal, fingerprint)
-                self.known = self.known | {unit: rehearsal}
+            if self.lacks(task, fingerprint):
+                self._store.save(_PREFIX + task, rehearsal, fingerprint)
+                self.known = self.known | {task: rehearsal}
 
     def listing(self) -> dict[str, str]:
         """The fingerprint of each that is here."""

@@ -9,7 +9,7 @@ from msgspec import Struct
 class Frontier(Struct, frozen=True):
     """How far a shard has got."""
 
-    newest: int = 0  # the latest point that any of its units has scored
+    newest: int = 0  # the latest point that any of its tasks has scored
     cursors: tuple[int, ...] = (0,)  # for each, the first point that it has not
 
 

@@ -1,1 +1,1 @@
-"""Running one unit: its tick, and the parts that read, publish, retrain and save for it."""
+"""Running one task: its tick, and the parts that read, publish, retrain and save for it."""

@@ -1,4 +1,4 @@
-"""Keeps one unit's record of successes and failures, and logs each change."""
+"""Keeps one task's record of successes and failures, and logs each change."""
 
 import logging
 import threading
@@ -11,7 +11,7 @@ import numpy as np
 from oddmeter import names
 from oddmeter.pipeline.pipeline import Pipeline
 from oddmeter.pipeline.scored import Scored
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 from oddmeter.status import WatchStatus
 
 GRACE_STEPS = 3  # that scores outlive their tick: a blip in Prometheus against a stale score
@@ -25,10 +25,10 @@ def grace(step: int) -> int:
 
 
 class Health:
-    def __init__(self, unit: Unit) -> None:
-        self._name = unit.name
+    def __init__(self, task: Task) -> None:
+        self._name = task.name
         self._lock = threading.RLock()
-        self._status = WatchStatus(unit.watch, time.time(), unit.partition)
+        self._status = WatchStatus(task.watch, time.time(), task.partition)
         self._problems: dict[tuple[str, str], str] = {}  # by stage and part
         self._state = self._status.state, self._status.started  # and since when
         self._ever_absent: set[str] = set()  # features, so that one that comes and goes is logged once

@@ -1,4 +1,4 @@
-"""Sends one unit's scores out by remote write, and keeps the position for a restart.
+"""Sends one task's scores out by remote write, and keeps the position for a restart.
 
 The write queue is in memory alone. The stored position moves only as the receiver answers, so whatever
 was queued when the process ended is scored and sent again by the next.
@@ -12,7 +12,7 @@ from oddmeter.pipeline.scored import Scored
 from oddmeter.service.runner.health import Health
 from oddmeter.service.runner.store import Store
 from oddmeter.service.shared import Shared
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 from oddmeter.storage.files import StorageError
 
 PAUSE = 0.05  # seconds between looks at a crowded write queue
@@ -26,16 +26,16 @@ class Publisher:
         self._shared, self._store, self._health = shared, store, health
         self._lock, self._acking = threading.Lock(), threading.Lock()
 
-    def resume(self, unit: Unit, position: int | None, until: int) -> None:
+    def resume(self, task: Task, position: int | None, until: int) -> None:
         """Go on from the stored `position`, or from `until` if there is none."""
-        step = unit.watch.step
+        step = task.watch.step
         if position is None:
             position = until
             self._ack(until)
-        queued = max(position, self._queued, self._shared.writer.queued_until(unit.watch, unit.partition))
+        queued = max(position, self._queued, self._shared.writer.queued_until(task.watch, task.partition))
         self._queued, self.acked = min(queued + -queued % step, until), position
 
-    def publish(self, unit: Unit, scored: Scored, until: int) -> None:
+    def publish(self, task: Task, scored: Scored, until: int) -> None:
         """A backlog goes at the receiver's pace, so that it does not overflow the queue."""
         unsent, writer = scored.since(self._queued), self._shared.writer
         if unsent.start == unsent.end:
@@ -45,7 +45,7 @@ class Publisher:
             self._ack(unsent.end)
             return
         if skipped:
-            writer.count_unscored(unit.watch, skipped, unsent)
+            writer.count_unscored(task.watch, skipped, unsent)
         for at in range(unsent.start, unsent.end, unsent.step):
             end = at + unsent.step
             while end < until and writer.is_crowded:
@@ -53,10 +53,10 @@ class Publisher:
             with self._lock:
                 if not self.is_closed:
                     point, on_ack = unsent.between(at, end), partial(self._ack, end)
-                    writer.publish(unit.watch, unit.partition, point, on_ack, unit.prometheus.delay)
+                    writer.publish(task.watch, task.partition, point, on_ack, task.prometheus.delay)
 
-    def withdraw(self, unit: Unit) -> None:
-        self._shared.writer.withdraw(unit.watch, unit.partition)
+    def withdraw(self, task: Task) -> None:
+        self._shared.writer.withdraw(task.watch, task.partition)
 
     def close(self) -> None:
         """What is already queued still moves the position."""

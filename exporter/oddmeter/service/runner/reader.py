@@ -1,4 +1,4 @@
-"""A unit's view of Prometheus: its points, and what time it is there."""
+"""A task's view of Prometheus: its points, and what time it is there."""
 
 import math
 import time
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from oddmeter.frame import Frame
 from oddmeter.service import logs
 from oddmeter.service.shared import Shared
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 from oddmeter.sources.errors import TooExpensive, TooSlow, Unavailable
 from oddmeter.sources.gaps import scrape_gaps
 from oddmeter.sources.prometheus import PrometheusSource
@@ -28,11 +28,11 @@ class QueryError(Exception):
 
 
 class Reader:
-    def __init__(self, unit: Unit, shared: Shared) -> None:
-        self.unit = unit
+    def __init__(self, task: Task, shared: Shared) -> None:
+        self.task = task
         self._client, self._clock, self._workers = shared.client, shared.clock, shared.workers
         gaps = scrape_gaps(self._client)
-        self._source = PrometheusSource(self._client, unit.watch, unit.partition, math.inf, gaps)
+        self._source = PrometheusSource(self._client, task.watch, task.partition, math.inf, gaps)
         self._counted = 0
         self._seconds = 0.0
 
@@ -44,7 +44,7 @@ class Reader:
         """The first point that is too young to read."""
         with self._querying():
             self._clock.check(self._client.server_time)
-        return self.unit.prometheus.settled(self._clock.now(), self.unit.watch.step)
+        return self.task.prometheus.settled(self._clock.now(), self.task.watch.step)
 
     def read(self, start: int, end: int) -> Frame:
         """The caller holds one of the workers. It is lent out meanwhile, since the read may hang."""

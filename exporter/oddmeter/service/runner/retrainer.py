@@ -1,4 +1,4 @@
-"""Asks for one unit's fits and rehearsal when due, and holds each new model until the next tick."""
+"""Asks for one task's fits and rehearsal when due, and holds each new model until the next tick."""
 
 import logging
 import time
@@ -9,12 +9,12 @@ from functools import partial
 from oddmeter.pipeline.model import Model
 from oddmeter.pipeline.pipeline import Pipeline
 from oddmeter.service.runner.health import Health
-from oddmeter.service.runner.state import UnitState
+from oddmeter.service.runner.state import TaskState
 from oddmeter.service.runner.store import Store
 from oddmeter.service.shared import Shared
+from oddmeter.service.tasks import Task
 from oddmeter.service.trainer.jobs import FitJob, FitResult
 from oddmeter.service.trainer.trainer import Request
-from oddmeter.service.units import Unit
 from oddmeter.storage.files import StorageError
 from oddmeter.training.schedule import next_fit
 
@@ -37,32 +37,32 @@ class Retrainer:
         self._fresh: tuple[Model, str] | None = None  # with its `training_fingerprint`
         self._unsaved: tuple[Model, str] | None = None
 
-    def submit_if_due(self, unit: Unit, state: UnitState) -> None:
+    def submit_if_due(self, task: Task, state: TaskState) -> None:
         pipeline = state.pipeline
         if state.awaits_refit and self._failures >= MIGRATION_TRIES:
-            log.warning("%s: giving up the refit; going on as at a first start", unit.name)
+            log.warning("%s: giving up the refit; going on as at a first start", task.name)
             state.migration = None
         if self._busy or self._fresh or time.monotonic() < self._not_before:
             return
         from_the_future = pipeline.span and pipeline.span.until > pipeline.published
-        outdated = from_the_future or state.trained_with != unit.training_fingerprint
+        outdated = from_the_future or state.trained_with != task.training_fingerprint
         if outdated or next_fit(pipeline) <= pipeline.published:
             self._busy = True
             job = FitJob(
-                unit,
+                task,
                 pipeline.published,
-                pipeline.roster.keys,
+                pipeline.index.keys,
                 pipeline.refused,
                 self._store.folder.file("model"),
             )
-            trained_with = unit.training_fingerprint
+            trained_with = task.training_fingerprint
             if migration := state.migration:
                 job = replace(job, until=migration.fitted_until, is_refit=True)
                 trained_with = migration.trained_with
             request = Request(
-                unit,
+                task,
                 prepare=partial(self._complete, job),
-                deliver=partial(self._receive, unit, trained_with),
+                deliver=partial(self._receive, task, trained_with),
                 on_unsaved=partial(self._health.failed, "save"),
                 is_small=job.is_small,
                 is_first=not len(pipeline.fitted),
@@ -70,9 +70,9 @@ class Retrainer:
             )
             self._shared.trainer.submit(request)
         elif len(pipeline.fitted) and not self._unsaved and time.monotonic() >= self._rehearse_at:
-            self._rehearse_if_lacking(unit, pipeline)
+            self._rehearse_if_lacking(task, pipeline)
 
-    def adopt_new_model(self, state: UnitState) -> bool:
+    def adopt_new_model(self, state: TaskState) -> bool:
         """Whether there was a new model."""
         if not self._fresh:
             return False
@@ -98,23 +98,23 @@ class Retrainer:
     def stop(self) -> None:
         self._stopped = True
 
-    def _rehearse_if_lacking(self, unit: Unit, pipeline: Pipeline) -> None:
-        if not self._shared.rehearsals.lacks(unit.name, unit.model_fingerprint):
+    def _rehearse_if_lacking(self, task: Task, pipeline: Pipeline) -> None:
+        if not self._shared.rehearsals.lacks(task.name, task.model_fingerprint):
             return
         self._busy, model = True, self._store.folder.file("model")
-        job = FitJob(unit, pipeline.published, pipeline.roster.keys, 0, model, is_rehearsal=True)
-        prepare, deliver = partial(self._complete, job), partial(self._receive_rehearsal, unit)
+        job = FitJob(task, pipeline.published, pipeline.index.keys, 0, model, is_rehearsal=True)
+        prepare, deliver = partial(self._complete, job), partial(self._receive_rehearsal, task)
         on_unsaved = partial(self._health.failed, "save")
-        self._shared.trainer.submit(Request(unit, prepare, deliver, on_unsaved, job.is_small))
+        self._shared.trainer.submit(Request(task, prepare, deliver, on_unsaved, job.is_small))
 
-    def _receive_rehearsal(self, unit: Unit, result: FitResult) -> None:
+    def _receive_rehearsal(self, task: Task, result: FitResult) -> None:
         if self._stopped:
             return
         if rehearsal := result.rehearsal:
             self._health.succeeded("train", part="rehearsal")
-            self._shared.rehearsals.add(unit.name, unit.model_fingerprint, rehearsal)
+            self._shared.rehearsals.add(task.name, task.model_fingerprint, rehearsal)
             count = len(rehearsal.episodes)
-            log.info("%s: replayed its history in %.1f s: %d episodes", unit.name, result.seconds, count)
+            log.info("%s: replayed its history in %.1f s: %d episodes", task.name, result.seconds, count)
         else:
             self._rehearse_at = time.monotonic() + LONGEST_RETRY
             self._health.failed("train", f"cannot replay its history: {result.problem}", part="rehearsal")
@@ -125,7 +125,7 @@ class Retrainer:
             return None
         if feedback := self._shared.feedback:
             feedback.polled.wait(FEEDBACK_WAIT)
-            job = replace(job, incidents=feedback.incidents(job.unit.watch))
+            job = replace(job, incidents=feedback.incidents(job.task.watch))
         try:
             self._shared.directory.claim()
         except StorageError as error:
@@ -133,7 +133,7 @@ class Retrainer:
             return job
         return replace(job, archive=self._store.folder.path / "history")
 
-    def _receive(self, unit: Unit, trained_with: str, result: FitResult) -> None:
+    def _receive(self, task: Task, trained_with: str, result: FitResult) -> None:
         if self._stopped:
             return
         self._health.count_samples(result.samples_read)
@@ -142,12 +142,12 @@ class Retrainer:
             self._rehearse_at = 0.0
             self._health.succeeded("train", result.seconds)
             fitted = len(model.arrays["keys"])
-            log.info("%s: fitted %d series in %.1f s", unit.name, fitted, result.seconds)
+            log.info("%s: fitted %d series in %.1f s", task.name, fitted, result.seconds)
             self._fresh = model, trained_with
             self._wake()
         elif result.gave_way and not self._setbacks:  # one slow query is no fault
             self._setbacks = 1
-            log.warning("%s: %s; it will go on later", unit.name, result.problem)
+            log.warning("%s: %s; it will go on later", task.name, result.problem)
         else:
             self._setbacks += 1
             self._not_before = time.monotonic() + min(FIRST_RETRY * 2**self._failures, LONGEST_RETRY)

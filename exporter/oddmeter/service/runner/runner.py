@@ -1,4 +1,4 @@
-"""One unit's tick: read what is new, score it, publish it, and save."""
+"""One task's tick: read what is new, score it, publish it, and save."""
 
 import logging
 import threading
@@ -11,10 +11,10 @@ from oddmeter.service.runner.health import Health, grace
 from oddmeter.service.runner.publisher import Publisher
 from oddmeter.service.runner.reader import QueryError, Reader
 from oddmeter.service.runner.retrainer import Retrainer
-from oddmeter.service.runner.state import UnitState
+from oddmeter.service.runner.state import TaskState
 from oddmeter.service.runner.store import Store
 from oddmeter.service.shared import Shared
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 from oddmeter.storage.files import Groups, StorageError
 
 CATCH_UP = 2 * 3600  # seconds of a gap that are filled in; Prometheus takes samples up to about an hour old
@@ -32,27 +32,27 @@ class _Snapshot(NamedTuple):
 
 
 class Runner:
-    def __init__(self, unit: Unit, shared: Shared, wake: Callable[["Runner"], None]) -> None:
-        self.health = Health(unit)
+    def __init__(self, task: Task, shared: Shared, wake: Callable[["Runner"], None]) -> None:
+        self.health = Health(task)
         self._shared = shared
-        self._reader = Reader(unit, shared)
-        self._store = Store(shared.directory.folder(unit.name), unit.model_fingerprint)
+        self._reader = Reader(task, shared)
+        self._store = Store(shared.directory.folder(task.name), task.model_fingerprint)
         self._retrainer = Retrainer(shared, self._store, self.health, lambda: wake(self))
         self._publisher = Publisher(shared, self._store, self.health)
-        self._state: UnitState | None = None
+        self._state: TaskState | None = None
         self._ticking = threading.Lock()
         self._withdrawn = False
         self._save_at = self._waits_until = 0.0  # on the monotonic clock
         self._snapshot: _Snapshot | None = None  # taken, and not yet saved
 
     @property
-    def unit(self) -> Unit:
-        return self._reader.unit
+    def task(self) -> Task:
+        return self._reader.task
 
-    def update(self, unit: Unit) -> None:
+    def update(self, task: Task) -> None:
         """Take new settings, with the same `model_fingerprint`, from the next tick on."""
-        self._reader = Reader(unit, self._shared)
-        self.health.note(watch=unit.watch)
+        self._reader = Reader(task, self._shared)
+        self.health.note(watch=task.watch)
 
     def tick(self) -> None:
         with self._ticking:
@@ -75,8 +75,8 @@ class Runner:
 
     def withdraw_if_stale(self) -> None:
         if self.health.is_stale and not self._withdrawn:
-            log.warning("%s: withdrawing its scores, which are stale", self.unit.name)
-            self._publisher.withdraw(self.unit)
+            log.warning("%s: withdrawing its scores, which are stale", self.task.name)
+            self._publisher.withdraw(self.task)
             self._withdrawn = True
 
     def stop(self) -> None:
@@ -86,15 +86,15 @@ class Runner:
 
     def retire(self) -> None:
         self.stop()
-        self._shared.trainer.abandon(self.unit)
-        self._publisher.withdraw(self.unit)
+        self._shared.trainer.abandon(self.task)
+        self._publisher.withdraw(self.task)
 
     def _tick(self, reader: Reader, until: int, began: float) -> None:
-        state = self._resume(reader.unit, until)
+        state = self._resume(reader.task, until)
         pipeline, feedback = state.pipeline, self._shared.feedback
-        pipeline.watch = watch = reader.unit.watch
+        pipeline.watch = watch = reader.task.watch
         if state.awaits_refit:
-            self._retrainer.submit_if_due(reader.unit, state)
+            self._retrainer.submit_if_due(reader.task, state)
         # Only a first model is adopted between steps: its replay then does not hold up the next.
         if pipeline.published < until or not len(pipeline.fitted):
             adopted = self._retrainer.adopt_new_model(state)
@@ -116,18 +116,18 @@ class Runner:
             if self._snapshot and not self._publisher.is_closed:
                 self._save(self._snapshot)
         self.health.succeeded("query")
-        self._retrainer.submit_if_due(reader.unit, state)
+        self._retrainer.submit_if_due(reader.task, state)
 
-    def _advance(self, state: UnitState, reader: Reader, until: int, began: float) -> None:
+    def _advance(self, state: TaskState, reader: Reader, until: int, began: float) -> None:
         latest = None
         for scored in state.advance(reader, until):
             if self._publisher.is_closed:
                 return
-            self._publisher.publish(reader.unit, scored, until)
-            self._shared.outbox.observe(reader.unit, scored)
+            self._publisher.publish(reader.task, scored, until)
+            self._shared.outbox.observe(reader.task, scored)
             latest = scored.newest()
-            del scored  # any number of units may be waiting for their next block
-        self._shared.outbox.reached(reader.unit, until)
+            del scored  # any number of tasks may be waiting for their next block
+        self._shared.outbox.reached(reader.task, until)
         samples, querying = reader.usage()
         self.health.note(sent=reader.sent)
         self.health.count_samples(samples)
@@ -137,21 +137,21 @@ class Runner:
             self.health.scored(latest, state.pipeline, began)
             self._withdrawn = False
 
-    def _resume(self, unit: Unit, until: int) -> UnitState:
-        step = unit.watch.step
+    def _resume(self, task: Task, until: int) -> TaskState:
+        step = task.watch.step
         if self._state and self._state.pipeline.published > self._shared.clock.now() + grace(step):
-            log.warning("%s: the clock has gone back; starting again from the present", unit.name)
-            self._publisher.withdraw(unit)
+            log.warning("%s: the clock has gone back; starting again from the present", task.name)
+            self._publisher.withdraw(task)
             self._state = None
         if not self._state:
-            self._shared.outbox.forget_after(unit, self._shared.clock.now() + grace(step))
-            self._state, position = self._store.resume(unit, until)
-            self._publisher.resume(unit, position, until)
+            self._shared.outbox.forget_after(task, self._shared.clock.now() + grace(step))
+            self._state, position = self._store.resume(task, until)
+            self._publisher.resume(task, position, until)
             self._snapshot, self._save_at = None, 0.0
             self._waits_until = time.monotonic() + REFIT_WAIT
             pipeline = self._state.pipeline
             if pipeline.span:
-                log.info("%s: resuming with its stored model of %d series", unit.name, len(pipeline.fitted))
+                log.info("%s: resuming with its stored model of %d series", task.name, len(pipeline.fitted))
         return self._state
 
     def _save(self, snapshot: _Snapshot) -> None:

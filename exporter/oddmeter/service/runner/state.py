@@ -48,7 +48,7 @@ class Migration:
 
 
 @dataclass
-class UnitState:
+class TaskState:
     pipeline: Pipeline
     trained_with: str = ""  # the `training_fingerprint` of the last fit
     accepted: set[int] = field(default_factory=set)  # ids of the new-normal annotations that were applied

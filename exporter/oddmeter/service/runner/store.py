@@ -1,4 +1,4 @@
-"""What one unit keeps between runs: its model, its streaming state, and how far it has published."""
+"""What one task keeps between runs: its model, its streaming state, and how far it has published."""
 
 import logging
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from oddmeter.pipeline.model import Model, Span
 from oddmeter.pipeline.pipeline import Pipeline
-from oddmeter.service.runner.state import Migration, UnitState
-from oddmeter.service.units import Unit
+from oddmeter.service.runner.state import Migration, TaskState
+from oddmeter.service.tasks import Task
 from oddmeter.storage.directory import Folder
 from oddmeter.storage.files import Groups
 from oddmeter_models.base.block import Arrays
@@ -22,21 +22,21 @@ class Store:
         self.folder = folder
         self._fingerprint = fingerprint
 
-    def resume(self, unit: Unit, until: int) -> tuple[UnitState, int | None]:
+    def resume(self, task: Task, until: int) -> tuple[TaskState, int | None]:
         """Also the first point that remote write has yet to deliver, which outlives a change of settings."""
         # All are read before any is touched, as one may be in a newer format.
-        model, snapshot = (self.folder.load(name, unit.model_fingerprints) for name in ("model", "state"))
+        model, snapshot = (self.folder.load(name, task.model_fingerprints) for name in ("model", "state"))
         mark = self.folder.load("published", fingerprint=None)
         self.folder.tidy()
-        step = unit.watch.step
+        step = task.watch.step
         position = min(-(-int(mark["published"]["until"]) // step) * step, until) if mark else None
         start = min(position or until, until - step)
         try:
-            state = _restored(unit, start, model, snapshot) or _salvaged(unit, start, model, snapshot)
+            state = _restored(task, start, model, snapshot) or _salvaged(task, start, model, snapshot)
         except _LOAD_ERRORS as error:
             for name in ("model", "state"):
                 self.folder.set_aside(name, f"{self.folder.file(name)} does not load ({error!r})")
-            state = UnitState(Pipeline(unit.watch, start))
+            state = TaskState(Pipeline(task.watch, start))
         if state.migration and state.migration.fitted_until > until:  # the clock has gone back
             state.migration = None
         return state, position
@@ -63,9 +63,9 @@ class Store:
         self.folder.save("published", {"published": {"until": np.array(until)}}, self._fingerprint)
 
 
-def _restored(unit: Unit, start: int, model: Groups | None, snapshot: Groups | None) -> UnitState | None:
+def _restored(task: Task, start: int, model: Groups | None, snapshot: Groups | None) -> TaskState | None:
     """None if the arrays are not those that this code scores with."""
-    state = UnitState(Pipeline(unit.watch, start))
+    state = TaskState(Pipeline(task.watch, start))
     if snapshot and _layout(snapshot.get("scorer", {})) != _layout(state.snapshot()["scorer"]):
         return None
     try:
@@ -79,15 +79,15 @@ def _restored(unit: Unit, start: int, model: Groups | None, snapshot: Groups | N
     return state
 
 
-def _salvaged(unit: Unit, start: int, model: Groups | None, snapshot: Groups | None) -> UnitState:
+def _salvaged(task: Task, start: int, model: Groups | None, snapshot: Groups | None) -> TaskState:
     """With all that was stored but the scorer's arrays."""
-    state, at = UnitState(Pipeline(unit.watch, start)), start
+    state, at = TaskState(Pipeline(task.watch, start)), start
     if snapshot:
         at = min(int(snapshot["progress"]["cursor"]), start)
         under_no_known_model = snapshot["progress"] | {"fitted_until": np.array(-1)}
         state.restore(snapshot | {"progress": under_no_known_model})
     if model:
-        log.info("%s: its stored model is from another version; refitting it from its history", unit.name)
+        log.info("%s: its stored model is from another version; refitting it from its history", task.name)
         state.migration = Migration(int(model["fit"]["until"]), _trained_with(model), at, state.alarmed)
     return state
 

@@ -1,4 +1,4 @@
-"""One fit of one unit: gathering its history, and training on it."""
+"""One fit of one task: gathering its history, and training on it."""
 
 import logging
 import time
@@ -14,9 +14,9 @@ from oddmeter.frame import Source
 from oddmeter.incidents.ledger import Rehearsal
 from oddmeter.pipeline.model import Model
 from oddmeter.service import logs
+from oddmeter.service.tasks import Task
 from oddmeter.service.trainer.progress import Progress, TimedHistory
 from oddmeter.service.trainer.rehearsing import rehearse_stored
-from oddmeter.service.units import Unit
 from oddmeter.sources.client import Client
 from oddmeter.sources.errors import despite_timeouts
 from oddmeter.sources.gaps import scrape_gaps
@@ -36,7 +36,7 @@ _clients: list[Client] = []
 
 @dataclass(frozen=True)
 class FitJob:
-    unit: Unit
+    task: Task
     until: int
     tracked: Keys
     refused: int
@@ -53,7 +53,7 @@ class FitJob:
 
     @property
     def is_small(self) -> bool:
-        return capacity.is_small(self.unit.watch, self.entities)
+        return capacity.is_small(self.task.watch, self.entities)
 
 
 @dataclass(frozen=True)
@@ -67,25 +67,25 @@ class FitResult:
 
 
 def run_job(job: FitJob, on_unsaved: Callable[[str], None], progress: Progress) -> FitResult:
-    unit, began = job.unit, time.monotonic()
+    task, began = job.task, time.monotonic()
     if job.is_rehearsal:
         try:
-            rehearsal = rehearse_stored(unit, job.last_model, job.archive)
+            rehearsal = rehearse_stored(task, job.last_model, job.archive)
         except Exception as error:
             return FitResult(problem=logs.explain(error))
         return FitResult(rehearsal=rehearsal, seconds=time.monotonic() - began)
-    if problem := why_untrainable(unit.watch):
+    if problem := why_untrainable(task.watch):
         return FitResult(problem=problem)
-    model, client = None, _client_for(unit.prometheus)
-    watch = unit.watch.model_copy(update={"limit": None})  # a fit learns nothing from the limit's own past
-    readers = 1 if job.is_small else min(capacity.READERS, job.cores, unit.prometheus.max_concurrent_queries)
+    model, client = None, _client_for(task.prometheus)
+    watch = task.watch.model_copy(update={"limit": None})  # a fit learns nothing from the limit's own past
+    readers = 1 if job.is_small else min(capacity.READERS, job.cores, task.prometheus.max_concurrent_queries)
     sources = [
-        PrometheusSource(client, watch, unit.partition, MOST_POINTS, scrape_gaps(client))
+        PrometheusSource(client, watch, task.partition, MOST_POINTS, scrape_gaps(client))
         for _ in range(readers)
     ]
     progress.samples_read = lambda: sum(source.samples_read for source in sources)
     try:
-        archive = Archive(watch, job.until, job.archive, unit.history_fingerprint, job.tracked, on_unsaved)
+        archive = Archive(watch, job.until, job.archive, task.history_fingerprint, job.tracked, on_unsaved)
         data = _gather(job, archive, sources)
         with ThreadPoolExecutor(job.cores) as pool:
             model = _train(job, replace(data, history=TimedHistory(data.history, progress)), pool.map)
@@ -104,7 +104,7 @@ def _client_for(prometheus: Prometheus) -> Client:
 
 
 def _gather(job: FitJob, archive: Archive, sources: Sequence[Source]) -> TrainingData:
-    if job.is_refit and len((stored := archive.stored()).roster):
+    if job.is_refit and len((stored := archive.stored()).index):
         return stored
     return despite_timeouts(lambda: archive.gather(sources[0], job.entities, sources[1:]))
 
@@ -112,14 +112,14 @@ def _gather(job: FitJob, archive: Archive, sources: Sequence[Source]) -> Trainin
 def _train(job: FitJob, data: TrainingData, map: Map) -> Model:
     if previous := _last_model(job):
         try:
-            return train(job.unit.watch, data, job.incidents, previous, job.tracked, map)
+            return train(job.task.watch, data, job.incidents, previous, job.tracked, map)
         except (KeyError, RuntimeError, ValueError) as error:  # arrays of other names or shapes
-            log.warning("%s: cannot go on from its last model (%r); training anew", job.unit.name, error)
-    return train(job.unit.watch, data, job.incidents, None, job.tracked, map)
+            log.warning("%s: cannot go on from its last model (%r); training anew", job.task.name, error)
+    return train(job.task.watch, data, job.incidents, None, job.tracked, map)
 
 
 def _last_model(job: FitJob) -> Arrays | None:
     with suppress(OddmeterError):
-        if stored := files.read(job.last_model, job.unit.model_fingerprints):
+        if stored := files.read(job.last_model, job.task.model_fingerprints):
             return {name: array for name, array in stored.get("model", {}).items() if is_carried(name)}
     return None

@@ -1,4 +1,4 @@
-"""One rehearsal of one unit, from the model and the history that its last fit stored."""
+"""One rehearsal of one task, from the model and the history that its last fit stored."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +10,7 @@ from oddmeter.frame import Frame, Gap, Labels
 from oddmeter.incidents.ledger import Rehearsal
 from oddmeter.packing import unpack
 from oddmeter.pipeline.model import Model, Span
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 from oddmeter.storage import files
 from oddmeter.training.chunk import Chunk
 from oddmeter.training.rehearsal import rehearse
@@ -20,30 +20,30 @@ from oddmeter_models.fitting import most_restless
 MOST_ENTITIES = 1000  # that are replayed. The bar is set by the few gravest incidents of all watches
 
 
-def rehearse_stored(unit: Unit, model_file: Path, archive: Path | None) -> Rehearsal:
-    stored, history = files.read(model_file, unit.model_fingerprints), StoredHistory(unit, archive)
+def rehearse_stored(task: Task, model_file: Path, archive: Path | None) -> Rehearsal:
+    stored, history = files.read(model_file, task.model_fingerprints), StoredHistory(task, archive)
     if not stored or not history.spans:
         raise OddmeterError("its model or its history is not stored")
     span = Span(max(int(stored["fit"]["since"]), min(history.spans)[0]), int(stored["fit"]["until"]))
     arrays = stored.pop("model")
-    if len(arrays["keys"]) > MOST_ENTITIES and unit.watch.peers is None:
+    if len(arrays["keys"]) > MOST_ENTITIES and task.watch.peers is None:
         arrays = most_restless(arrays, MOST_ENTITIES)
         history.only = arrays["keys"]
-    return rehearse(unit.watch, history, Model(arrays, span))
+    return rehearse(task.watch, history, Model(arrays, span))
 
 
 class StoredHistory:
     """A source that is read forwards, with two files in memory at most."""
 
-    def __init__(self, unit: Unit, folder: Path | None) -> None:
-        self._unit = unit
+    def __init__(self, task: Task, folder: Path | None) -> None:
+        self._task = task
         paths = folder.glob("[0-9]*-[0-9]*.safetensors") if folder else ()
         self.spans = {tuple(map(int, path.stem.split("-"))): path for path in paths}
         self.only: Keys | None = None
         self._frame = lru_cache(2)(self._load)
 
     def read(self, start: int, end: int) -> Frame:
-        watch, auxiliary = self._unit.watch, list(self._unit.watch.auxiliary)
+        watch, auxiliary = self._task.watch, list(self._task.watch.auxiliary)
         paths = [path for (first, last), path in sorted(self.spans.items()) if first < end and last > start]
         blocks, labels, gaps = [], dict[int, Labels](), set[Gap]()
         for frame in filter(None, map(self._frame, paths)):
@@ -64,10 +64,10 @@ class StoredHistory:
         )
 
     def _load(self, path: Path) -> Frame | None:
-        if not (groups := files.read(path, self._unit.history_fingerprint)):
+        if not (groups := files.read(path, self._task.history_fingerprint)):
             return None
-        chunk, points = Chunk.of(self._unit.watch, groups, None), groups["points"]
+        chunk, points = Chunk.of(self._task.watch, groups, None), groups["points"]
         gaps = unpack(points["gaps"], list[Gap]) if "gaps" in points else []
         rows = np.arange(len(chunk.keys)) if self.only is None else chunk.find(self.only)[1]
-        labels = chunk.roster().labels
+        labels = chunk.index().labels
         return Frame(chunk.read(rows), [labels[row] for row in rows.tolist()], gaps) if len(rows) else None

@@ -11,10 +11,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from oddmeter.service.tasks import Task
 from oddmeter.service.trainer.child import Child
 from oddmeter.service.trainer.jobs import FitJob, FitResult
 from oddmeter.service.trainer.progress import Report
-from oddmeter.service.units import Unit
 from oddmeter.training.capacity import BACKLOG
 
 LINGER = 1  # seconds that an idle child waits for more work: its start-up time against its memory
@@ -30,7 +30,7 @@ LONGEST_FIT = 6 * 3600  # seconds
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    unit: Unit
+    task: Task
     prepare: Callable[[], FitJob | None]  # called when its turn comes; None cancels it
     deliver: Callable[[FitResult], None]
     on_unsaved: Callable[[str], None]
@@ -86,12 +86,12 @@ class Trainer:
                 turn.verdict = verdict
                 turn.child.kill()
 
-    def abandon(self, unit: Unit) -> None:
-        """Drop the unit's fit, so that others need not wait for it."""
+    def abandon(self, task: Task) -> None:
+        """Drop the task's fit, so that others need not wait for it."""
         with self._changed:
-            self._waiting = [each for each in self._waiting if each.unit.name != unit.name]
+            self._waiting = [each for each in self._waiting if each.task.name != task.name]
             for turn in self._turns:
-                if turn.request.unit.name == unit.name and turn.began < math.inf:
+                if turn.request.task.name == task.name and turn.began < math.inf:
                     turn.child.kill()
 
     def close(self) -> None:
@@ -105,7 +105,7 @@ class Trainer:
             return FitResult(problem=f"the fit was ended after {LONGEST_FIT // 3600} hours")
         stalled = now - turn.heard
         problem = f"the fit was ended after {stalled:.0f} s without progress"
-        if stalled > LONGEST_STALL + TIMEOUTS_IN_A_ROW * request.unit.prometheus.timeout:
+        if stalled > LONGEST_STALL + TIMEOUTS_IN_A_ROW * request.task.prometheus.timeout:
             return FitResult(problem=problem)
         with self._changed:
             setbacks = [min(each.setbacks, request.setbacks) for each in self._waiting]
@@ -130,7 +130,7 @@ class Trainer:
         """The next fit, if this child may run it now. None is passed over, so a large one gets its turn."""
 
         def rank(request: Request) -> tuple[int, bool, bool]:
-            return request.setbacks, request.unit.watch.name in self._stalling, not request.is_first
+            return request.setbacks, request.task.watch.name in self._stalling, not request.is_first
 
         if not self._waiting or not self._may_run(child, request := min(self._waiting, key=rank)):
             return None
@@ -144,8 +144,8 @@ class Trainer:
         if not request.is_small:
             return not place and not running
         return (
-            all(each.is_small and each.unit.name != request.unit.name for each in running)
-            and place < request.unit.prometheus.max_concurrent_queries
+            all(each.is_small and each.task.name != request.task.name for each in running)
+            and place < request.task.prometheus.max_concurrent_queries
             and (child.process is not None or len(self._waiting) >= place * BACKLOG)
         )
 
@@ -156,5 +156,5 @@ class Trainer:
         turn.began = turn.heard = math.inf
         if turn.verdict:
             turn.child.end()
-        (self._stalling.add if turn.verdict else self._stalling.discard)(job.unit.watch.name)
+        (self._stalling.add if turn.verdict else self._stalling.discard)(job.task.watch.name)
         return turn.verdict if turn.verdict and result.problem else result

@@ -10,7 +10,7 @@ from oddmeter.config.schema import Config, Web
 from oddmeter.errors import OddmeterError
 from oddmeter.frame import Labels
 from oddmeter.incidents.records import Episode, Incident, Notice
-from oddmeter.service.units import Shard
+from oddmeter.service.tasks import Shard
 from oddmeter.service.viewing.shard import (
     HealthCheck,
     Lookup,
@@ -19,7 +19,7 @@ from oddmeter.service.viewing.shard import (
     Question,
     Replay,
     Search,
-    unit_of_series,
+    task_of_series,
 )
 from oddmeter.service.viewing.snapshots import Snapshots
 from oddmeter.status import Status
@@ -107,13 +107,13 @@ class LiveRecord:
         self, series: SeriesId, labels: Labels, features: Sequence[str], span: range, is_bare: bool
     ) -> Points:
         config, status = self._config(), self._status()
-        unit = unit_of_series(config, series.watch, labels)
-        owner = next(at for at in range(status.shards) if unit in Shard(at, status.shards).units(config))
+        task = task_of_series(config, series.watch, labels)
+        owner = next(at for at in range(status.shards) if task in Shard(at, status.shards).tasks(config))
         # Any shard can read the values. Only the owner has the model.
         shard = (
             self._own if owner == status.shard or owner in status.paging.silent else self._others.get(owner)
         )
-        end = min(span.stop, config.prometheus.settled(time.time(), unit.watch.step))
+        end = min(span.stop, config.prometheus.settled(time.time(), task.watch.step))
         points: Points = (shard or self._own).ask(
             Replay(series, dict(labels), list(features), span.start, end, is_bare)
         )

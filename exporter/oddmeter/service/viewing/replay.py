@@ -17,7 +17,7 @@ from oddmeter.frame import Frame, Labels, groups_of, key_of
 from oddmeter.packing import unpack
 from oddmeter.pipeline.model import Model, Span
 from oddmeter.pipeline.pipeline import Pipeline
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 from oddmeter.sources.client import Client
 from oddmeter.sources.prometheus import PrometheusSource
 from oddmeter.sources.recording import Recording
@@ -39,7 +39,7 @@ _YOUNG = "There is no stored model of this series yet, so its band is a cautious
 
 
 def replay(
-    unit: Unit,
+    task: Task,
     folder: Folder,
     client: Client,
     series: Sequence[Labels],
@@ -49,25 +49,25 @@ def replay(
 ) -> Points:
     """Of the first of `series`. The others are its siblings, which it is judged against."""
     # A block ends wherever a series might be forgotten, and many small ones are slow.
-    watch = unit.watch.model_copy(update={"limit": None, "forget_after": MOST_STEPS * unit.watch.step})
+    watch = task.watch.model_copy(update={"limit": None, "forget_after": MOST_STEPS * task.watch.step})
     steps = min(MOST_STEPS, MOST_NUMBERS // (len(series) * watch.columns))
     end = span.stop // watch.step * watch.step
     start = min(max(span.start // watch.step * watch.step, end - steps * watch.step), end - watch.step)
     pipeline = Pipeline(watch, start)
-    frame, problem = _read(unit, folder, client, series, range(pipeline.cursor, end, watch.step))
+    frame, problem = _read(task, folder, client, series, range(pipeline.cursor, end, watch.step))
     give_way()
     if is_bare:
         return _bare(watch, frame.block.between(start, end), series[0], features)
-    note = _REPLAYED if _adopt(pipeline, unit, folder, frame) else _YOUNG
+    note = _REPLAYED if _adopt(pipeline, task, folder, frame) else _YOUNG
     points = _score(pipeline, frame, features)
     points.note = f"Some points could not be read: {problem}." if problem else note
     return points
 
 
 def _read(
-    unit: Unit, folder: Folder, client: Client, series: Sequence[Labels], times: range
+    task: Task, folder: Folder, client: Client, series: Sequence[Labels], times: range
 ) -> tuple[Frame, str | None]:
-    watch, keys = unit.watch, np.array(list(map(key_of, series)), np.uint64)
+    watch, keys = task.watch, np.array(list(map(key_of, series)), np.uint64)
     names = [name for name in watch.auxiliary if name != LIMIT]
     stack = np.full((len(keys), len(watch.features) + len(names), len(times)), np.nan)
 
@@ -78,7 +78,7 @@ def _read(
             stack[rows[rows >= 0], :, first : first + block.size] = block.stacked(names)[rows >= 0]
 
     is_lacking, problem = np.ones(len(times) + 1, bool), None
-    for chunk in _chunks(unit, folder, times):
+    for chunk in _chunks(task, folder, times):
         give_way()
         with suppress(files.StorageError, OSError):  # a fit has just deleted it
             for row in chunk.find(keys)[1]:
@@ -97,19 +97,19 @@ def _read(
     return Frame(Block.unstacked(keys, stack, times.start, times.step, names), series), problem
 
 
-def _chunks(unit: Unit, folder: Folder, times: range) -> Iterator[Chunk]:
+def _chunks(task: Task, folder: Folder, times: range) -> Iterator[Chunk]:
     for path in (folder.path / "history").glob("[0-9]*-[0-9]*.safetensors"):
         start, end = map(int, path.stem.split("-"))
         if start < times.stop and end > times.start:
-            yield from _chunk(unit, path, start, end)
+            yield from _chunk(task, path, start, end)
 
 
-def _chunk(unit: Unit, path: Path, start: int, end: int) -> Iterator[Chunk]:
-    with suppress(files.StorageError), files.glance(path, unit.history_fingerprint) as file:
-        held, size = file.keys(), (end - start) // unit.watch.step
+def _chunk(task: Task, path: Path, start: int, end: int) -> Iterator[Chunk]:
+    with suppress(files.StorageError), files.glance(path, task.history_fingerprint) as file:
+        held, size = file.keys(), (end - start) // task.watch.step
         names = unpack(file.get_tensor("points/auxiliary"), list[str]) if "points/auxiliary" in held else []
         yield Chunk(
-            unit.watch, file.get_tensor("roster/keys"), start, size, "points/offsets" in held, path, names
+            task.watch, file.get_tensor("roster/keys"), start, size, "points/offsets" in held, path, names
         )
 
 
@@ -127,13 +127,13 @@ def _partition_label(watch: Watch, labels: Labels) -> Labels:
     return {name: value for name, value in labels.items() if watch.partition and name == watch.partition.by}
 
 
-def _adopt(pipeline: Pipeline, unit: Unit, folder: Folder, frame: Frame) -> bool:
+def _adopt(pipeline: Pipeline, task: Task, folder: Folder, frame: Frame) -> bool:
     """Just these series' rows of the stored model, whose whole may take gigabytes."""
-    keys, peers = frame.block.keys, unit.watch.peers
+    keys, peers = frame.block.keys, task.watch.peers
     groups = keys if peers is None else np.unique(groups_of(frame.labels, peers))
     with (
         suppress(files.StorageError, KeyError, ValueError),  # there is none, or it is another version's
-        files.glance(folder.file("model"), *unit.model_fingerprints) as file,
+        files.glance(folder.file("model"), *task.model_fingerprints) as file,
     ):
         own = _rows(keys, file.get_tensor("model/keys"))
         shared = own if peers is None else _rows(groups, file.get_tensor("model/group_keys"))

@@ -12,7 +12,7 @@ from oddmeter.config.schema import Config, Endpoint
 from oddmeter.errors import OddmeterError
 from oddmeter.frame import Labels
 from oddmeter.http import Session
-from oddmeter.service.units import Unit
+from oddmeter.service.tasks import Task
 from oddmeter.service.viewing.replay import replay
 from oddmeter.sources.client import Client
 from oddmeter.sources.partitions import partition_of
@@ -66,11 +66,11 @@ def links_of(config: Config) -> Links:
     )
 
 
-def unit_of_series(config: Config, name: str, labels: Labels) -> Unit:
+def task_of_series(config: Config, name: str, labels: Labels) -> Task:
     if not (watch := next((each for each in config.watches if each.name == name), None)):
         raise NotFound(f"the watch {name} is no longer in the config")
     split = watch.partition
-    return Unit(
+    return Task(
         config.prometheus, watch, partition_of(labels.get(split.by, ""), split.count) if split else None
     )
 
@@ -104,23 +104,23 @@ class OwnShard:
 
     def _replay(self, question: Replay) -> Points:
         config, labels = self._config(), question.labels
-        unit = unit_of_series(config, question.series.watch, labels)
-        features = [name for name in dict.fromkeys(question.features) if name in unit.watch.features]
+        task = task_of_series(config, question.series.watch, labels)
+        features = [name for name in dict.fromkeys(question.features) if name in task.watch.features]
         if not features:
-            raise NotFound(f"the watch {unit.watch.name} has no such query")
+            raise NotFound(f"the watch {task.watch.name} has no such query")
         series: list[Labels] = [labels]
-        if (peers := unit.watch.peers) is not None and not question.is_bare:
-            own = (each for each in self._status().watches if each.watch.name == unit.watch.name)
+        if (peers := task.watch.peers) is not None and not question.is_bare:
+            own = (each for each in self._status().watches if each.watch.name == task.watch.name)
             known = (
-                other for each in own if each.partition == unit.partition for other in listing_of(each).labels
+                other for each in own if each.partition == task.partition for other in listing_of(each).labels
             )
             siblings = (each for each in known if all(each.get(name) == labels.get(name) for name in peers))
             series += islice((each for each in siblings if each != labels), SIBLINGS)
         settings = config.prometheus.model_copy(update={"max_concurrent_queries": QUERIES_AT_ONCE})
         if not (client := self._client) or client.settings != settings:
             client = self._client = Client(settings)
-        span, folder = range(question.start, question.end), self._directory.folder(unit.name)
-        return replay(unit, folder, client, series, features, span, question.is_bare)
+        span, folder = range(question.start, question.end), self._directory.folder(task.name)
+        return replay(task, folder, client, series, features, span, question.is_bare)
 
 
 class OtherShard:

@@ -1,15 +1,35 @@
-"""The unit of ownership and of stored state: a watch, or one partition of it."""
+"""A task is a watch, or one partition of it: what a shard owns, ticks and stores state for."""
 
 from dataclasses import dataclass
 
 from oddmeter.config.schema import Config, Prometheus, Watch
 from oddmeter.hashing import hash_data, hash_text
-from oddmeter.service import format1
 from oddmeter_models.options import VOLUME
+
+# The defaults of 0.1.0, which must not follow today's.
+_FORMAT1_DEFAULTS: dict[str, dict[str, object]] = {
+    "seasonal": {"quorum": 0},
+    "donut": {
+        "variant": "forecast",
+        "sharing": "cluster",
+        "window": 64,
+        "hidden": 64,
+        "latent": 6,
+        "training_steps": 1200,
+        "m_elbo": True,
+        "injection": 0.01,
+        "mcmc": 10,
+        "samples": 1,
+    },
+    "gaussian": {"covariance": "full"},
+    "rrcf": {"trees": 30, "tree_size": 256, "shingle": 8},
+}
+_FORMAT1_SINGLE = [["seasonal", {}], ["donut", {}]]
+_FORMAT1_JOINED = [["gaussian", {}], ["seasonal", {"quorum": 0.15}]]
 
 
 @dataclass(frozen=True)
-class Unit:
+class Task:
     prometheus: Prometheus
     watch: Watch
     partition: int | None
@@ -26,7 +46,7 @@ class Unit:
     @property
     def model_fingerprints(self) -> tuple[str, ...]:
         """That one, and what earlier formats made of the same config."""
-        return self.model_fingerprint, self._of_model(format1.detectors(self.watch))
+        return self.model_fingerprint, self._of_model(_format1_detectors(self.watch))
 
     @property
     def history_fingerprint(self) -> str:
@@ -66,10 +86,10 @@ class Shard:
     index: int = 0
     count: int = 1
 
-    def units(self, config: Config) -> list[Unit]:
+    def tasks(self, config: Config) -> list[Task]:
         """A watch's partitions are dealt out in turn, starting from a shard that its name picks."""
         return [
-            Unit(config.prometheus, watch, partition)
+            Task(config.prometheus, watch, partition)
             for watch in config.watches
             for partition in (range(watch.partition.count) if watch.partition else [None])
             if (hash_text(watch.name) + (partition or 0)) % self.count == self.index
@@ -78,3 +98,15 @@ class Shard:
 
 def _digest(*settings: object) -> str:
     return f"{hash_data(settings):016x}"
+
+
+def _format1_detectors(watch: Watch) -> object:
+    """As format 1 fingerprinted them: only the options that were not at its defaults."""
+    if not watch.detectors:
+        return _FORMAT1_SINGLE if len(watch.features) == 1 else _FORMAT1_JOINED
+    return [[each.type, _changed(each.type, each.model_dump(exclude_unset=True))] for each in watch.detectors]
+
+
+def _changed(detector: str, given: dict[str, object]) -> dict[str, object]:
+    defaults = _FORMAT1_DEFAULTS.get(detector, {})
+    return {name: value for name, value in given.items() if value != defaults.get(name, value)}

@@ -21,7 +21,7 @@ def first_times(marked: Mask, block: Block) -> Times:
     return np.where(marked.any(axis=1), block.start + marked.argmax(axis=1) * block.step, NEVER)
 
 
-def sightings(block: Block) -> tuple[Times, Times]:
+def first_and_last_times(block: Block) -> tuple[Times, Times]:
     """The times of each entity's first and last points; NEVER and 0 where it has none."""
     seen = np.asarray(~np.isnan(block.values).all(axis=1))
     last = block.end - (seen[:, ::-1].argmax(axis=1) + 1) * block.step
@@ -41,7 +41,7 @@ def _no_times() -> Times:
 
 
 @dataclass(frozen=True)
-class Roster:
+class SeriesIndex:
     keys: Keys = field(default_factory=lambda: np.empty(0, np.uint64))  # [entity], ascending
     labels: Sequence[Labels] = ()
     first_seen: Times = field(default_factory=_no_times)  # [entity]
@@ -52,18 +52,18 @@ class Roster:
         return len(self.keys)
 
     def including(self, frame: Frame, limit: int = NEVER) -> Self:
-        """With the frame's entities noted. Newcomers fill what room `limit` leaves, earliest first."""
+        """With the frame's entities noted. Newcomers fill the space that `limit` leaves, earliest first."""
         keys = frame.block.keys
-        first, last = sightings(frame.block)
+        first, last = first_and_last_times(frame.block)
         new = np.flatnonzero((locate(keys, self.keys) < 0) & (first < NEVER))
         new = new[np.lexsort((keys[new], first[new]))][: max(limit - len(self), 0)]
         labels = [frame.labels[row] for row in new.tolist()]
-        roster = self._adding(keys[new], labels, first[new]) if labels else self
-        rows = locate(keys, roster.keys)
-        first_seen, last_seen = roster.first_seen.copy(), roster.last_seen.copy()
+        index = self._adding(keys[new], labels, first[new]) if labels else self
+        rows = locate(keys, index.keys)
+        first_seen, last_seen = index.first_seen.copy(), index.last_seen.copy()
         np.minimum.at(first_seen, rows[rows >= 0], first[rows >= 0])
         np.maximum.at(last_seen, rows[rows >= 0], last[rows >= 0])
-        return replace(roster, first_seen=first_seen, last_seen=last_seen)
+        return replace(index, first_seen=first_seen, last_seen=last_seen)
 
     def _adding(self, keys: Keys, labels: Sequence[Labels], first_seen: Times) -> Self:
         order = np.argsort(np.concatenate([self.keys, keys]))
@@ -76,7 +76,7 @@ class Roster:
             np.concatenate([self.first_scored, np.full(len(keys), NEVER)])[order],
         )
 
-    def excusing(self, block: Block) -> Self:
+    def discounting_gaps(self, block: Block) -> Self:
         """The blind points of an aligned block do not count towards forgetting an entity."""
         if block.blind is None:
             return self
