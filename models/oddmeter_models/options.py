@@ -44,7 +44,7 @@ class DonutOptions(Options):
     """Dimensions of z."""
     training_steps: int = Field(1200, ge=1, le=100_000)
     """Batches of 256 windows that a new network learns from. With `forecast`, one for under 50 series takes
-    fewer in proportion, down to a fifth."""
+    fewer in proportion, down to a fifth, and smaller ones, down to half."""
     m_elbo: bool = True
     """Leave missing points and known incidents out of the loss."""
     injection: float = Field(0.01, ge=0, le=0.5)

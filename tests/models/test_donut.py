@@ -10,8 +10,9 @@ from scipy import stats
 from oddmeter_models.detectors.donut import detector
 from oddmeter_models.detectors.donut.layers import Adam
 from oddmeter_models.detectors.donut.network import Network
+from oddmeter_models.detectors.donut.windows import Slicer
 from oddmeter_models.fitting import fit
-from oddmeter_models.options import DonutOptions, Recipe, SeasonalOptions
+from oddmeter_models.options import DonutOptions, Policy, Recipe, SeasonalOptions, default_detectors
 from oddmeter_models.scorer import Scorer
 from tests.models.replaying import DAY, MONDAY, block_of, replay, traffic
 from tests.support.donut import Reference
@@ -100,6 +101,13 @@ def test_the_gradients_are_those_that_pytorch_finds_for_m_elbo(variant):
     for name, parameter in reference.parameters.items():
         expected = parameter.grad.numpy()
         np.testing.assert_allclose(network.gradients[name], expected, atol=1e-4 * np.abs(expected).max())
+
+
+def test_a_forecasts_windows_are_squashed_by_arcsinh():
+    values = np.sinh(np.linspace(-12, 12, 65))[None]
+    values[0, 32] = np.nan
+    windows, _ = Slicer(values, np.zeros((1, 1)), np.ones((1, 1)), DonutOptions()).cut(*np.zeros((2, 1), int))
+    np.testing.assert_allclose(windows, np.arcsinh(np.nan_to_num(values[:, 1:])), rtol=1e-6)
 
 
 def test_the_optimiser_is_pytorchs_adam_on_a_clipped_gradient():
@@ -204,10 +212,29 @@ def test_the_next_days_refit_keeps_the_networks_and_calibrates_anew(sharing):
     assert (second[THRESHOLDS] != first[THRESHOLDS]).any()
 
 
-def test_a_new_series_gets_a_network_of_its_own_at_the_next_refit():
+def test_a_new_series_gets_a_network_of_its_own_and_the_others_keep_theirs():
     recipe = Recipe((DonutOptions(sharing="series", training_steps=10),))
-    model = fit(recipe, fleet(), fit(recipe, fleet().take(np.arange(1, 13))))
-    assert model["own/donut/network"][:, 0].tolist() == list(range(13))
+    first = fit(recipe, fleet().take(np.arange(1, 13)).between(MONDAY, MONDAY + 3 * DAY))
+    second = fit(recipe, fleet().between(MONDAY + DAY, MONDAY + 4 * DAY), first)
+    assert second["own/donut/network"][:, 0].tolist() == list(range(13))
+    for index in range(12):
+        np.testing.assert_array_equal(
+            *(model[WEIGHTS.replace("-1", str(at))] for model, at in ((first, index), (second, index + 1)))
+        )
+
+
+def test_a_kept_network_raises_no_false_alarms_on_a_shape_that_it_never_saw():
+    time, recipe = np.arange(7 * 1440), Recipe(default_detectors(1))
+    values = np.random.default_rng(0).normal(50, 0.2, (3, len(time)))
+    values[1:] += 10 * (time % 7 < 3) * (time > 4 * 1440)
+    values[2, : 4 * 1440] = np.nan
+    block, scorer = block_of(values), Scorer(recipe)
+    first = fit(recipe, block.take(np.arange(2)).between(MONDAY, MONDAY + 4 * DAY))
+    second = fit(recipe, block.between(MONDAY + 3 * DAY, MONDAY + 6 * DAY), first)
+    np.testing.assert_array_equal(second[WEIGHTS], first[WEIGHTS])
+    scorer.adopt(second)
+    scores = scorer.score(block.between(MONDAY + 6 * DAY, block.end), Policy())
+    assert np.nanmax(scores.by_detector["donut"][:, scorer.warm_up :], axis=1).max() < 1
 
 
 def test_calibrating_on_suspects_gives_nearly_the_thresholds_of_all_points(monkeypatch):

@@ -88,7 +88,7 @@ class Gaussian:
     def _note(self, layer: str, inputs: Singles, by_sums: Singles) -> Singles:
         """Sets a layer's gradients, and gives its weights."""
         np.matmul(by_sums.T, inputs, out=self._gradients[f"{layer}.weight"][:, : inputs.shape[1]])
-        np.einsum("wu->u", by_sums, out=self._gradients[f"{layer}.bias"])
+        np.matmul(np.ones(len(by_sums), np.float32), by_sums, out=self._gradients[f"{layer}.bias"])
         return self._parameters[f"{layer}.weight"]
 
 

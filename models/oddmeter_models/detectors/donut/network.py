@@ -11,7 +11,6 @@ from oddmeter_models.options import DonutOptions
 
 Windows = Singles
 
-BATCH = 256
 WARM_UP = 20  # steps, over which the learning rate rises
 LAST_POINT_WEIGHT = 200.0  # in the `forecast` variant only the last point is ever scored
 LAST = slice(-1, None)
@@ -64,15 +63,15 @@ class Network:
         by_z += np.einsum("wp->w", normal)[:, None] / normal.size * z
         self.q_z_given_x.backward(q, by_z, by_z * draws - 1 / len(x) / q.deviation)
 
-    def learn(self, windows: Windows, missing: Mask, steps: int, rate: float) -> None:
-        """Maximise M-ELBO, with missing data injection."""
+    def learn(self, windows: Windows, missing: Mask, steps: int, size: int, rate: float) -> None:
+        """Maximise M-ELBO, with missing data injection, on batches of this `size`."""
         random, optimiser, options = self._random, Adam(self._parameters), self.options
-        hits = -math.log1p(-options.injection) * BATCH * options.window  # some fall on the same point
+        hits = -math.log1p(-options.injection) * size * options.window  # some fall on the same point
         for step in range(steps):
-            batch = random.integers(len(windows), size=BATCH)
+            batch = random.integers(len(windows), size=size)
             normal = (~missing[batch]).astype(np.float32)
             normal.put(random.integers(normal.size, size=random.poisson(hits)), 0)
-            draws = random.standard_normal((BATCH, options.latent), np.float32)
+            draws = random.standard_normal((size, options.latent), np.float32)
             self.differentiate(
                 windows[batch] * normal, normal if options.m_elbo else np.ones_like(normal), draws
             )

@@ -47,7 +47,10 @@ class Slicer:
     def cut(self, rows: Indices, times: Indices) -> tuple[NDArray[np.float32], Mask]:
         """Windows [window, point] in which a missing point is 0, and where those are."""
         windows, missing = _cut(self.series, self.centre, self.scale, rows, times, self.options.window)
-        return np.arcsinh(windows, out=windows) if self.options.variant == "forecast" else windows, missing
+        if self.options.variant == "forecast":  # arcsinh, which numpy takes ten times as long over as a log
+            _exp_arcsinh(windows.ravel())
+            np.log(windows, out=windows)
+        return windows, missing
 
     def gapped(self) -> Mask:
         """[series, time]: the windows with a gap that is worth imputing."""
@@ -65,6 +68,14 @@ class Slicer:
             return centre + scale * centred
         squashed = np.clip(centred, -np.arcsinh(LIMIT), np.arcsinh(LIMIT))
         return centre + scale * np.sinh(squashed)
+
+
+@kernel
+def _exp_arcsinh(points: NDArray[np.float32]) -> None:
+    one = np.float32(1)
+    for at in range(len(points)):
+        size = abs(points[at]) + np.sqrt(points[at] * points[at] + one)
+        points[at] = size if points[at] >= 0 else one / size
 
 
 @kernel
