@@ -1,5 +1,6 @@
 """The JSON of a `query_range` reply, decoded to arrays with no list or tuple for each sample."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -90,7 +91,8 @@ def samples(result: Sequence[Series]) -> Iterator[Samples]:
         text = _SERIES_END.join([texts[row] for row in rows[first:last].tolist()])
         # Without brackets the pairs form one flat list. The decoder reads "Inf", but not "+Inf".
         numbers = _decode_numbers(b"[%b]" % text.translate(None, b"[]+"))
-        times, values = np.fromiter(numbers, np.float64, len(numbers)).reshape(-1, 2).T
+        packed = struct.Struct(f"{len(numbers)}d").pack(*numbers)  # three times as fast as numpy's own ways
+        times, values = np.frombuffer(packed).reshape(-1, 2).T
         ends = np.isnan(times)
         yield Samples(rows[first:last][ends.cumsum()[~ends]], times[~ends], values[~ends])
 
