@@ -20,6 +20,7 @@ from oddmeter_models.options import Recipe
 
 LEAST_POINTS = 180  # an entity with fewer stays young
 BATCH_POINTS = 500_000  # bounds the memory of a fit, and keeps its arrays in the CPU's cache
+LEAST_COST = 1000  # in points: however short a series, its fit has arrays that span a week
 
 # The builtin `map`, or an executor's. It is given functions that may run in several threads at once.
 Map = Callable[[Callable[[Any], Arrays], Iterable[Any]], Iterable[Arrays]]
@@ -36,7 +37,10 @@ def fit(recipe: Recipe, history: History, previous: Arrays | None = None, map: M
         return nothing
     history, previous = _Learnable(history, recipe), nothing | (previous or {})
     shared = _fit_shared(recipe, history, previous)
-    entities, size = len(history.keys), max(BATCH_POINTS // first.values.size, 1)
+    entities, size = (
+        len(history.keys),
+        max(BATCH_POINTS // (recipe.features * max(first.size, LEAST_COST)), 1),
+    )
     batches = np.array_split(np.arange(entities), -(-entities // size))
     parts = map(partial(_fit_batch, recipe, history, shared, previous), batches)
     return nothing | shared | _merge(parts, entities)
