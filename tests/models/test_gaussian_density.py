@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from oddmeter_models.detectors.gaussian.density import distances, fit_precision, tamed, untamed
+from oddmeter_models.detectors.gaussian.density import compress, distances, expand, fit_precision
 
 FEATURES = 6
 ONLY = np.array([0])
@@ -53,5 +53,5 @@ def test_constant_duplicate_and_missing_features_leave_a_positive_definite_preci
 
 
 def test_taming_keeps_small_values_and_can_be_undone():
-    assert [tamed(z) for z in (-9.0, -0.5, 1.0, 4.0)] == [-5, -0.5, 1, 3]
-    assert [untamed(tamed(z)) for z in (-9.0, -0.5, 100.0)] == [-9, -0.5, 100]
+    assert [compress(z) for z in (-9.0, -0.5, 1.0, 4.0)] == [-5, -0.5, 1, 3]
+    assert [expand(compress(z)) for z in (-9.0, -0.5, 100.0)] == [-9, -0.5, 100]

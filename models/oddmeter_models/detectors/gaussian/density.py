@@ -19,25 +19,25 @@ SAMPLES_PER_FEATURE = 10  # with fewer, correlations are mostly noise and are sh
 
 
 @kernel
-def tamed(z: float) -> float:
+def compress(z: float) -> float:
     """Linear up to one unit and a square root beyond, so that one spiky feature counts for less."""
     size = np.minimum(abs(z), FARTHEST)
     return float(np.copysign(2 * np.sqrt(size) - 1 if size > 1 else size, z))
 
 
-def untamed(z: Floats) -> Floats:
+def expand(z: Floats) -> Floats:
     return np.where(np.abs(z) > 1, np.copysign(((np.abs(z) + 1) / 2) ** 2, z), z)
 
 
 @kernel
 def standardise(values: Floats, units: Floats) -> Singles:
-    """Centred `values` [entity, feature, time], tamed, in their features' `units`."""
+    """Centred `values` [entity, feature, time], compressed, in their features' `units`."""
     z = np.empty(values.shape, np.float32)
     for entity in range(values.shape[0]):
         for feature in range(values.shape[1]):
             scale = 1 / units[entity, feature]
             for time in range(values.shape[2]):
-                z[entity, feature, time] = tamed(values[entity, feature, time] * scale)
+                z[entity, feature, time] = compress(values[entity, feature, time] * scale)
     return z
 
 

@@ -1,5 +1,7 @@
 """The Gaussian detector: one Gaussian over the features' errors, and one over their levels."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from oddmeter_models.base.block import Arrays, Floats, Indices
@@ -8,7 +10,7 @@ from oddmeter_models.base.robust import known, median, quantile, resolution
 from oddmeter_models.base.window import Window
 from oddmeter_models.detectors.combination import LARGEST_SCORE
 from oddmeter_models.detectors.contract import Channel, Detector, Reading
-from oddmeter_models.detectors.gaussian.density import Singles, distances, fit_precision, standardise, untamed
+from oddmeter_models.detectors.gaussian.density import Singles, distances, expand, fit_precision, standardise
 from oddmeter_models.detectors.seasonal.baseline import SURE_AFTER, Baseline
 from oddmeter_models.options import GaussianOptions, Recipe
 
@@ -16,7 +18,7 @@ ERROR_MARGIN, LEVEL_MARGIN = 3.3, 5.0
 ERROR_RIDGE = 0.2  # large, because an incident tends to move correlated features together
 LEVEL_RIDGE = 0.003  # small, so that a broken correlation stands out
 USUAL = 0.99  # the quantile of a feature's distance from its profile that is one unit
-RESTLESS = 0.999  # the quantile of its errors that takes the place of a narrower band
+EXTREME = 0.999  # the quantile of its errors that takes the place of a narrower band
 UNIT = 0.4  # of a band; about that quantile of Gaussian noise
 SAMPLE_POINTS = 2048  # enough for the covariance of 200 features
 SHARPNESS = 4  # a faulty feature makes its neighbours look wrong too; this keeps the blame off them
@@ -43,11 +45,9 @@ class Gaussian(Detector):
 
     def fit(self, past: Window, baseline: Baseline, shared: Arrays, previous: Arrays) -> Arrays:
         rows = np.arange(len(past.keys))
-        picks = np.random.default_rng(0).permutation(len(past.times))[
-            :SAMPLE_POINTS
-        ]  # a stride could miss a job
-        sample = baseline.at(np.sort(picks))
-        errors = UNIT * np.fmax(quantile(np.abs(_errors(baseline)), RESTLESS), 1)
+        shuffled = np.random.default_rng(0).permutation(len(past.times))  # a stride could miss a job
+        sample = baseline.at(np.sort(shuffled[:SAMPLE_POINTS]))
+        errors = UNIT * np.fmax(quantile(np.abs(_errors(baseline)), EXTREME), 1)
         band = median(sample.upper - sample.lower) / 2
         levels = np.fmax(quantile(np.abs(sample.value - sample.profile), USUAL), UNIT * band)
         # A constant has no relation to break; its errors show when it moves.
@@ -64,20 +64,33 @@ class Gaussian(Detector):
     def read(
         self, window: Window, baseline: Baseline, shared: Arrays, own: Arrays, rows: Indices
     ) -> tuple[Reading, ...]:
-        units, medians = own["unit"][rows], own["median"][rows, :, None, None]
-        errors, levels = _standardised(baseline, units)
-        precisions = own["precision"].reshape(-1, *own["precision"].shape[2:])
-        distance, pull = distances(errors, precisions, 2 * rows + ERRORS)
-        beyond = np.maximum(distance[:, None] - medians[:, ERRORS], 0)
-        sudden = Reading(beyond, baseline.expected, np.maximum(errors * pull, 0, dtype=float) ** 2)
-
-        distance, pull = distances(levels, precisions, 2 * rows + LEVELS)
+        errors, levels = _measure(baseline, own, rows)
+        blame = np.maximum(errors.z * errors.pull, 0, dtype=float) ** 2
         # Each feature's mean given the others, and the part of d² that would go without it.
-        variance = 1 / np.diagonal(precisions, axis1=1, axis2=2)[2 * rows + LEVELS, :, None].astype(float)
-        unit = np.nan_to_num(units[:, LEVELS, :, None], posinf=0)
-        expected = baseline.profile + unit * untamed(levels - pull * variance)
-        share = np.where(np.isnan(levels), np.nan, (pull**2 * variance) ** SHARPNESS)
-        return sudden, Reading(distance[:, None] - medians[:, LEVELS], expected, share)
+        variance = 1 / np.diagonal(own["precision"], axis1=2, axis2=3)[rows, LEVELS, :, None].astype(float)
+        unit = np.nan_to_num(own["unit"][rows, LEVELS, :, None], posinf=0)
+        expected = baseline.profile + unit * expand(levels.z - levels.pull * variance)
+        share = np.where(np.isnan(levels.z), np.nan, (levels.pull**2 * variance) ** SHARPNESS)
+        return Reading(errors.deviation, baseline.expected, blame), Reading(levels.deviation, expected, share)
+
+    def replay(self, past: Window, baseline: Baseline, shared: Arrays, own: Arrays) -> tuple[Floats, ...]:
+        return tuple(each.deviation for each in _measure(baseline, own, np.arange(len(past.keys))))
+
+
+class _Distance(NamedTuple):
+    z: Singles  # [entity, feature, time]
+    pull: Singles  # the same
+    deviation: Floats  # [entity, 1, time]
+
+
+def _measure(baseline: Baseline, own: Arrays, rows: Indices) -> list[_Distance]:
+    """By the Gaussian of the errors, and by that of the levels."""
+    precisions, found = own["precision"].reshape(-1, *own["precision"].shape[2:]), []
+    for which, z in enumerate(_standardised(baseline, own["unit"][rows])):
+        distance, pull = distances(z, precisions, 2 * rows + which)
+        beyond = (distance - own["median"][rows, which, None])[:, None]
+        found.append(_Distance(z, pull, np.maximum(beyond, 0) if which == ERRORS else beyond))
+    return found
 
 
 def _errors(baseline: Baseline) -> Floats:
@@ -86,4 +99,6 @@ def _errors(baseline: Baseline) -> Floats:
 
 def _standardised(baseline: Baseline, units: Floats) -> tuple[Singles, Singles]:
     levels = np.where(baseline.adrift, np.nan, baseline.value - baseline.profile)
-    return standardise(_errors(baseline), units[:, ERRORS]), standardise(levels, units[:, LEVELS])
+    # One layout, or the kernel would be compiled again in the middle of a tick.
+    errors, levels, units = map(np.ascontiguousarray, (_errors(baseline), levels, units.swapaxes(0, 1)))
+    return standardise(errors, units[ERRORS]), standardise(levels, units[LEVELS])
