@@ -181,7 +181,7 @@ def test_scale_does_not_matter(recipe, fitted):
 
 
 def test_an_offset_can_matter_but_hides_no_spike(recipe):
-    """Only a series that is never negative has a natural zero, and is judged in logarithms."""
+    """A series that is never negative has a natural zero, and all but the forest judge it in logarithms."""
     block = timeline(recipe).take(np.arange(1))
     block.values[0, -1, HISTORY + 299] += FAULT
     signed, span = replace(block, values=block.values - 100), (HISTORY, HISTORY + 300)
@@ -191,7 +191,8 @@ def test_an_offset_can_matter_but_hides_no_spike(recipe):
         scorer.adopt(fit(recipe, steps(each, 0, HISTORY)))
         scores.append(scorer.score(steps(each, *span), Policy()).score[0])
         assert np.flatnonzero(scores[-1] > 1).tolist() == [299]
-    assert not np.allclose(*scores, rtol=0.05, atol=0.01, equal_nan=True)
+    if recipe.detectors != ALONE["rrcf"]:
+        assert not np.allclose(*scores, rtol=0.05, atol=0.01, equal_nan=True)
 
 
 def test_a_constant_scores_finitely_and_alarms_only_when_it_moves(recipe):
