@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -23,12 +24,27 @@ from tests.support.waiting import until
 PACKAGES = ("exporter", "models", "dashboards")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _no_way_to_the_checkout():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONPATH", raising=False)
+        yield
+
+
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     build = [sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={folder}"]
     subprocess.run(build, cwd=ROOT, check=True)
     return next(folder.glob("*.whl"))
+
+
+def lend_compiled_kernels(site):
+    """They take a minute to compile again. numba takes them only for the very same source."""
+    for cached in (ROOT / "models").glob("**/__pycache__/*.nb[ic]"):
+        copy = site / cached.relative_to(ROOT / "models")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(cached, copy)
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +55,9 @@ def scripts(wheel):
     python = home / "bin/python"
     pip = [sys.executable, "-m", "pip", f"--python={python}"]
     subprocess.run([*pip, "install", "--no-deps", "--no-index", "--no-compile", wheel], check=True)
-    (next(home.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    site = next(home.glob("lib/*/site-packages"))
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    lend_compiled_kernels(site)
     where = "import oddmeter, oddmeter_models, oddmeter_dashboards as d; print(oddmeter, oddmeter_models, d)"
     assert subprocess.check_output([python, "-c", where], cwd=home, text=True).count(str(home)) == 3
     return home / "bin"
