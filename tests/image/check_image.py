@@ -1,6 +1,7 @@
 """The built image scores series of a real Prometheus. `make test-image` runs this; `make test` does not."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -42,6 +43,12 @@ def await_scores(container, prometheus, watch):
     live.await_written(container, prometheus, watch)
 
 
+def complaints(container):
+    """At a step of one second, the first scores are stale by the time that their kernels are compiled."""
+    lines = re.findall(r".*(?:Warning|WARNING|ERROR).*", container.log)
+    return [line for line in lines if "which are stale" not in line]
+
+
 def compiled(home):
     return {path: path.stat().st_mtime_ns for path in home.rglob("*.nbc")}
 
@@ -77,7 +84,7 @@ def test_its_own_command_scores_and_a_restart_neither_fits_nor_compiles(
     await_scores(container.start(), prometheus, unique)
     assert live.fits(container, unique) == 1
     assert compiled(home) == kernels != {}
-    assert not any(word in container.log for word in ("Warning", "WARNING", "ERROR")), container.log
+    assert complaints(container) == []
 
 
 def test_the_charts_pod_scores_as_a_user_whom_the_image_does_not_know(
@@ -106,7 +113,7 @@ def test_the_charts_pod_scores_as_a_user_whom_the_image_does_not_know(
         assert container.get(spec[probe]["httpGet"]["path"]).ok
     assert (folders["data"] / f"data/watches/{unique}/model.safetensors").exists()
     assert container.stop() == 0
-    assert not any(word in container.log for word in ("Warning", "WARNING", "ERROR")), container.log
+    assert complaints(container) == []
 
 
 def test_a_volume_that_it_cannot_write_to_costs_only_the_saving(root, prometheus, unique, start, tmp_path):
