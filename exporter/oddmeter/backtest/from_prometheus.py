@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -12,18 +13,19 @@ from oddmeter.config.durations import format_duration
 from oddmeter.config.schema import Watch
 from oddmeter.errors import OddmeterError
 from oddmeter.frame import Frame, Gap, Labels, Source, groups_of
+from oddmeter.pipeline.roster import sightings
 from oddmeter.sources.client import Client
 from oddmeter.sources.errors import BadQuery, despite_timeouts
 from oddmeter.sources.gaps import ScrapeGaps
 from oddmeter.sources.prometheus import PrometheusSource
 from oddmeter.training.train import window_start
-from oddmeter_models.base.block import Block, Floats, Keys
+from oddmeter_models.base.block import Block, Keys, Mask, locate
 
 PROBES = 8  # instants at which the series are counted: more finds more of the short-lived ones
 READ_POINTS = 4_000_000  # in one read: fewer queries against less memory
 LONGEST_READ = 2880  # steps, in case the probes missed most series
 
-_Series = dict[int, tuple[Labels, Floats]]  # by key; the values are as `Block.stacked` gives them
+_Parts = dict[int, Frame]  # by their first column
 
 
 def dataset_from_prometheus(
@@ -31,24 +33,24 @@ def dataset_from_prometheus(
     watch: Watch,
     start: int,
     end: int,
-    sample: int,
+    sample: int | None,
     progress: Progress,
     scrape_gaps: ScrapeGaps | None = None,
 ) -> Dataset:
-    """To be scored from `start` until before `end`, with at most `sample` series."""
+    """To be scored from `start` until before `end`, with at most `sample` series, or with all."""
     prometheus, times = client.settings, range(window_start(watch, start), end, watch.step)
-    sampled, series, thinning = _sampled(client, watch, times, sample)
+    sampled, series, thinning = _sampled(client, watch, times, sample) if sample else (watch, 0, 1.0)
     source = PrometheusSource(client, sampled, gaps=scrape_gaps)
-    kept, seen, gaps = _read(source, watch, times, series * watch.columns, sample, progress)
-    if not kept:
+    parts, seen, gaps = _read(source, watch, times, series * watch.columns, sample, progress)
+    if not parts:
         raise OddmeterError(
             f"there are no series on {prometheus.display_url} in the "
             f"{format_duration(len(times) * watch.step)} that were read; check the query, and --end"
         )
-    frame, population, notes = replace(_trimmed(kept, times, watch), gaps=gaps), round(seen * thinning), []
-    if population > len(kept):
+    frame, population, notes = replace(_joined(parts, times, watch), gaps=gaps), round(seen * thinning), []
+    if population > len(frame.labels):
         notes.append(
-            f"This is a sample of {len(kept):,} of about {population:,} series, and pages a week are "
+            f"This is a sample of {len(frame.labels):,} of about {population:,} series, and pages a week are "
             "scaled up to all of them. --sample sets its size."
         )
     start = start_within(frame.block, watch, notes, end - start)
@@ -59,37 +61,33 @@ def dataset_from_prometheus(
 
 def _sampled(client: Client, watch: Watch, times: range, sample: int) -> tuple[Watch, int, float]:
     """The watch to read, about how many series it has, and how many times fewer than all that is."""
-    everyone = _probe(PrometheusSource(client, watch), times)
-    if len(everyone) > sample:
-        label, values = pick([labels for labels, _ in everyone.values()], sample, watch.peers or ())
-        wanted = {key: row for key, (labels, row) in everyone.items() if labels.get(label, "") in values}
-        fewer = narrowed(watch, label, values)
+    everyone = _probe(PrometheusSource(client, watch), watch, times)
+    if len(everyone.labels) > sample:
+        label, values = pick(everyone.labels, sample, watch.peers or ())
+        wanted = _only(everyone, np.array([labels.get(label, "") in values for labels in everyone.labels]))
+        fewer, names = narrowed(watch, label, values), list(watch.auxiliary)
         with suppress(BadQuery):
-            found = _probe(PrometheusSource(client, fewer), times)
-            if found.keys() == wanted.keys() and all(
-                np.allclose(found[key][1], row, rtol=1e-9, atol=0, equal_nan=True)
-                for key, row in wanted.items()
+            found = _probe(PrometheusSource(client, fewer), watch, times)
+            if found.labels == wanted.labels and np.allclose(
+                found.block.stacked(names), wanted.block.stacked(names), rtol=1e-9, atol=0, equal_nan=True
             ):
-                return fewer, len(found), len(everyone) / len(found)
-    return watch, len(everyone), 1.0
+                return fewer, len(found.labels), len(everyone.labels) / len(found.labels)
+    return watch, len(everyone.labels), 1.0
 
 
-def _probe(source: Source, times: range) -> _Series:
-    found: _Series = {}
-    for probe, column in enumerate(np.linspace(len(times) - 1, 0, PROBES, dtype=int).tolist()):
-        frame = source.read(times[column], times[column] + times.step)
-        _collect(found, frame, range(len(frame.labels)), probe, PROBES)
-    return found
+def _probe(source: Source, watch: Watch, times: range) -> Frame:
+    """A column for each instant."""
+    instants = (times[column] for column in np.linspace(len(times) - 1, 0, PROBES, dtype=int).tolist())
+    return _assembled(dict(enumerate(source.read(at, at + times.step) for at in instants)), PROBES, watch)
 
 
 def _read(
-    source: Source, watch: Watch, times: range, width: int, sample: int, progress: Progress
-) -> tuple[_Series, int, list[Gap]]:
+    source: Source, watch: Watch, times: range, width: int, sample: int | None, progress: Progress
+) -> tuple[_Parts, int, list[Gap]]:
     """The series with the lowest ranks, how many series there were, and the gaps."""
-    kept: _Series = {}
+    parts: _Parts = {}
     gaps: list[Gap] = []
-    rank_of: dict[int, int] = {}
-    seen = np.empty(0, np.uint64)
+    seen, highest = np.empty(0, np.uint64), 0
     steps = min(READ_POINTS // max(width, 1) + 1, LONGEST_READ)
     for first in range(0, len(times), steps):
         progress("Reading", first / len(times))
@@ -99,11 +97,9 @@ def _read(
         ranks = _ranks(watch, frame)
         seen = np.union1d(seen, ranks)
         highest = int(seen[:sample].max(initial=0))
-        rank_of |= dict(zip(frame.block.keys.tolist(), ranks.tolist(), strict=True))
-        rank_of = {key: rank for key, rank in rank_of.items() if rank <= highest}
-        kept = {key: series for key, series in kept.items() if key in rank_of}
-        _collect(kept, frame, np.flatnonzero(ranks <= highest).tolist(), first, len(times))
-    return kept, len(seen), gaps
+        parts[first] = _only(frame, ranks <= highest)
+    parts = {first: _only(frame, _ranks(watch, frame) <= highest) for first, frame in parts.items()}
+    return {first: frame for first, frame in parts.items() if frame.labels}, len(seen), gaps
 
 
 def _ranks(watch: Watch, frame: Frame) -> Keys:
@@ -115,20 +111,31 @@ def _ranks(watch: Watch, frame: Frame) -> Keys:
     return ranks
 
 
-def _collect(into: _Series, frame: Frame, rows: range | list[int], column: int, size: int) -> None:
-    block = frame.block
-    stack = block.stacked(list(block.auxiliary))
-    for row in rows:
-        if (key := int(block.keys[row])) not in into:
-            into[key] = frame.labels[row], np.full((stack.shape[1], size), np.nan)
-        into[key][1][:, column : column + block.size] = stack[row]
+def _only(frame: Frame, wanted: Mask) -> Frame:
+    if wanted.all():
+        return frame
+    return Frame(frame.block.take(np.flatnonzero(wanted)), list(compress(frame.labels, wanted)))
 
 
-def _trimmed(series: _Series, times: range, watch: Watch) -> Frame:
+def _assembled(parts: _Parts, size: int, watch: Watch, start: int = 0) -> Frame:
+    """In the order of the labels."""
+    names, labels = list(watch.auxiliary), dict[int, Labels]()
+    for frame in parts.values():
+        labels.update(zip(frame.block.keys.tolist(), frame.labels, strict=True))
+    keys = np.array(sorted(labels, key=lambda key: sorted(labels[key].items())), np.uint64)
+    stack = np.full((len(keys), watch.columns, size), np.nan)
+    for first, frame in parts.items():
+        stack[locate(frame.block.keys, keys), :, first : first + frame.block.size] = frame.block.stacked(
+            names
+        )
+    return Frame(
+        Block.unstacked(keys, stack, start, watch.step, names), [labels[key] for key in keys.tolist()]
+    )
+
+
+def _joined(parts: _Parts, times: range, watch: Watch) -> Frame:
     """Without the times before the first point and, unless their silence means zero, after the last."""
-    keys = sorted(series, key=lambda key: sorted(series[key][0].items()))
-    stack = np.stack([series[key][1] for key in keys])
-    block = Block.unstacked(np.array(keys, np.uint64), stack, times.start, times.step, list(watch.auxiliary))
-    held = block.times[~np.isnan(block.values).all(axis=(0, 1))]
-    end = block.end if watch.missing == "zero" else int(held[-1]) + 1
-    return Frame(block.between(int(held[0]), end), [series[key][0] for key in keys])
+    first, last = (parts[which(parts)].block for which in (min, max))
+    start, end = int(sightings(first)[0].min()), int(sightings(last)[1].max()) + 1
+    frame = _assembled(parts, len(times), watch, times.start)
+    return replace(frame, block=frame.block.between(start, times.stop if watch.missing == "zero" else end))

@@ -1,6 +1,5 @@
 """What the user asked to backtest, turned into watches and their series."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -68,7 +67,7 @@ class Request(Options):
         from oddmeter.sources.gaps import ScrapeGaps
 
         prometheus, began = load_prometheus(self.url, self.http_config, self._config), time.time()
-        sample = self.sample or (sys.maxsize if self._config else SAMPLE)  # incidents need every series
+        sample = self.sample or (None if self._config else SAMPLE)  # incidents need every series
 
         def read(keys: WatchKeys, progress: Progress) -> Dataset:
             watch = build(Watch, **keys)
