@@ -1,4 +1,4 @@
-"""Backtests: a large CSV file, and the start-up of a small one. Each at 1x and 10x."""
+"""Whole commands: the start-up of small ones, and backtests of large files, a fleet and a shop."""
 
 import resource
 import subprocess
@@ -8,12 +8,16 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
 
+from benchmarks.accuracy.corpus import SHARED
 from benchmarks.speed.measure import Row
+from benchmarks.speed.service.rig import prometheus
 from oddmeter.sources.files.scores import write_scores
+from tests.support.command import write_config
 from tests.support.locations import tool
 
 DAY = 1440
@@ -22,20 +26,36 @@ READ = "from oddmeter.sources.files import reader, table; reader.read_file(sys.a
 READ_WITH_PEER = "import pandas; pandas.read_csv(sys.argv[1], index_col=0).to_numpy()"
 
 
+class Cost(NamedTuple):
+    seconds: float  # by the clock
+    cpu: float
+    megabytes: float  # at the peak
+
+
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         directory = Path(name)
         yield from _start_up(directory)
         for series, target in ((210, ""), (2100, LINEAR)):
             yield from _large_file(directory, series, target)
+        if SHARED.is_dir():
+            yield from _fleet(directory)
+            yield from _shop(directory)
 
 
 def _start_up(directory: Path) -> Iterator[Row]:
-    command = [tool("oddmeter"), "backtest", "--input", made_up_csv(directory, 3, days=3)]
-    for detectors, flags in (("seasonal", ["--detector", "seasonal"]), ("default detectors", [])):
-        _process([*command, *flags])  # fills numba's cache
-        seconds, _ = _process([*command, *flags])
-        yield Row(f"Backtest of 3 series x 3 days, {detectors}", seconds, "CPU-s", target="a few seconds")
+    watches = [{"name": "load", "query": "node_load1"}]
+    config = write_config(directory / "c.yaml", {"prometheus": {"url": "http://a:9090"}, "watches": watches})
+    backtest = ["backtest", "--input", made_up_csv(directory, 3, days=3)]
+    commands = {
+        "`--help`": ["--help"],
+        "`check`": ["check", "--config", config],
+        "Backtest of 3 series x 3 days, seasonal": [*backtest, "--detector", "seasonal"],
+        "Backtest of 3 series x 3 days, default detectors": backtest,
+    }
+    for work, arguments in commands.items():
+        seconds = min(_oddmeter(*arguments).seconds for _ in range(2))  # the first fills numba's cache
+        yield Row(work, seconds, "s", target="a few seconds" * ("backtest" in arguments))
 
 
 def _large_file(directory: Path, series: int, target: str) -> Iterator[Row]:
@@ -44,21 +64,41 @@ def _large_file(directory: Path, series: int, target: str) -> Iterator[Row]:
     ours, theirs = (
         _process([sys.executable, "-c", f"import sys; {code}", data]) for code in (READ, READ_WITH_PEER)
     )
-    yield Row(f"Read {size}", ours[0], "CPU-s", "pandas", theirs[0], target)
-    yield Row(f"Read {size}, peak memory", ours[1], "MB", "pandas", theirs[1], target)
-    flags = [
-        "--input",
-        data,
-        "--scores",
-        directory / "scores.csv",
-        "--detector",
-        "seasonal",
-        "--retrain",
-        "1w",
-    ]
-    seconds, memory = _process([tool("oddmeter"), "backtest", *flags])
-    yield Row(f"Backtest of {size}, seasonal, one fit", seconds, "CPU-s", target=target)
-    yield Row(f"Backtest of {size}, peak memory", memory, "MB", target=target)
+    yield Row(f"Read {size}", ours.seconds, "s", "pandas", theirs.seconds, target and "1x")
+    yield Row(f"Read {size}, CPU", ours.cpu, "CPU-s", "pandas", theirs.cpu, target and "1x")
+    yield Row(f"Read {size}, peak memory", ours.megabytes, "MB", "pandas", theirs.megabytes, target)
+    flags = ["--scores", directory / "scores.csv", "--detector", "seasonal", "--retrain", "1w"]
+    cost = _oddmeter("backtest", "--input", data, *flags)
+    yield Row(f"Backtest of {size}, seasonal, one fit", cost.cpu, "CPU-s", target=target)
+    yield Row(f"Backtest of {size}, peak memory", cost.megabytes, "MB", target=target)
+
+
+def _fleet(directory: Path) -> Iterator[Row]:
+    data = directory / "wsd.csv"
+    _python(SHARED / "pager.py", "export", SHARED / "corpus" / "wsd.npz", 1, data)
+    cost = _oddmeter("backtest", "--input", data, "--history", "12d")
+    yield Row("The default backtest of wsd", cost.seconds, "s", target="15 s")
+    yield Row("The same, in CPU time", cost.cpu, "CPU-s")
+
+
+def _shop(directory: Path) -> Iterator[Row]:
+    truth, config, pages = directory / "truth.json", directory / "shop.yaml", directory / "pages.json"
+    with prometheus() as server:
+        end = _python(SHARED / "shop.py", "load", server.url, 1, truth)
+        config.write_text(_python("-m", "oddmeter", "init", "--url", server.url, "--at", end))
+        backtest = "backtest", "--config", config, "--end", end
+        _oddmeter(*backtest, "--history", "1d", "--duration", "1h")  # fills numba's cache
+        process = psutil.Process(server.pid)
+        before = sum(process.cpu_times()[:2])
+        cost = _oddmeter(*backtest, "--duration", "14d", "--json", pages)
+        caused = sum(process.cpu_times()[:2]) - before
+    verdict = _python(SHARED / "shop.py", "judge", truth, pages, check=False).splitlines()[-1]
+    yield Row(
+        f"14 days of the shop, with all that `init` writes: {verdict}", cost.seconds, "s", target="30 s"
+    )
+    yield Row("The same, oddmeter's CPU time", cost.cpu, "CPU-s")
+    yield Row("The same, Prometheus's, on the same cores", caused, "CPU-s")
+    yield Row("The same, peak memory", cost.megabytes, "MB")
 
 
 def made_up_csv(directory: Path, series: int, days: int) -> Path:
@@ -73,13 +113,24 @@ def made_up_csv(directory: Path, series: int, days: int) -> Path:
     return path
 
 
-def _process(command: list[str | Path]) -> tuple[float, float]:
-    """CPU-seconds and peak MB. Memory is polled, as the kernel's figure for a child includes our own peak."""
+def _python(*arguments: object, check: bool = True) -> str:
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=check).stdout.strip()
+
+
+def _oddmeter(*arguments: str | Path) -> Cost:
+    return _process([tool("oddmeter"), *arguments])
+
+
+def _process(command: list[str | Path]) -> Cost:
+    """Memory is polled, as the kernel's figure for a child includes our own peak."""
     before, peak = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), 0
+    started = time.perf_counter()
     with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, process.memory_info().rss)
             time.sleep(0.01)
     assert process.returncode == 0
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, peak / 1e6
+    cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return Cost(time.perf_counter() - started, cpu, peak / 1e6)
