@@ -50,11 +50,11 @@ def read_csv(content: bytes, hints: Hints, notes: list[str]) -> Table:
 
 def _cells(content: bytes, layout: Layout, hints: Hints) -> pl.DataFrame:
     """Columns by number, `stamp` and `line`. Plain numbers are read as such, which is twice as quick."""
-    width, model = len(layout.headings), pl.Series(layout.model)
+    width, example = len(layout.headings), pl.Series(layout.example)
     attempts: list[set[int]] = [set()]
-    by_a_program = layout.separator == "," and not model.str.contains(",").any()
+    by_a_program = layout.separator == "," and not example.str.contains(",").any()
     if hints.decimal == "point" or (by_a_program and not hints.decimal):
-        plain = (model == "") | model.cast(pl.Float64, strict=False).is_not_null()
+        plain = (example == "") | example.cast(pl.Float64, strict=False).is_not_null()
         attempts.insert(0, set(plain.arg_true()) - {*layout.time_columns, width})
     for numeric in attempts:
         with suppress(pl.exceptions.PolarsError):
@@ -86,8 +86,8 @@ def _data_rows(cells: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     if (timed := cells["stamp"].str.contains(r"^\d|\d:\d\d|\d{4}$")).all():
         return cells
     has_number = pl.any_horizontal(pl.exclude("line").cast(pl.String).str.contains(r"^\W*\d"))
-    strays = cells.filter(~timed).filter(has_number).select("line", "stamp")
+    untimed = cells.filter(~timed).filter(has_number).select("line", "stamp")
     in_footer = pl.col("line") > cells["line"].filter(timed)[-1]
-    for line, stamp in strays.filter(in_footer).head(3).rows():
+    for line, stamp in untimed.filter(in_footer).head(3).rows():
         notes.append(f"Line {line} {stamp!r} was left out, as it has no time.")
-    return cells.filter(timed | cells["line"].is_in(strays.filter(~in_footer)["line"].to_list()))
+    return cells.filter(timed | cells["line"].is_in(untimed.filter(~in_footer)["line"].to_list()))

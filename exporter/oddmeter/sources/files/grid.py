@@ -11,7 +11,7 @@ from oddmeter.wording import utc_time
 from oddmeter_models.base.block import Floats, Indices
 
 USUAL_STEPS = np.array([5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 7200, 21600, 86400])
-JITTER = 0.1  # of a step: how far a sampler may stray and still be taken for a regular one
+JITTER = 0.1  # of a step: how far a sampler may be off and still be taken for a regular one
 SPARSEST = 200  # grid points for each row: an emptier grid comes from a wrong time, and could fill memory
 
 
@@ -21,8 +21,8 @@ def on_grid(table: Table, step: int | None, notes: list[str]) -> tuple[Floats, i
     groups, times = table.rows["group"].to_numpy(), table.rows["time"].to_numpy()
     known = max((np.isfinite(column.to_numpy()) for column in table.values), key=np.count_nonzero)
     fullest = np.bincount(groups[known]).argmax()
-    beats = np.unique(times[known & (groups == fullest)])
-    gap = _usual_gap(beats)
+    sampled = np.unique(times[known & (groups == fullest)])
+    gap = _usual_gap(sampled)
     step = step or gap
     if 2 * step <= gap:
         notes.append(
@@ -30,7 +30,7 @@ def on_grid(table: Table, step: int | None, notes: list[str]) -> tuple[Floats, i
             "are missing, and anomalies may go unseen. Pass a longer --step."
         )
     phases = _phases(groups, times, step)
-    is_round = np.ptp(beats % step) and abs(phases[fullest]) <= JITTER * step
+    is_round = np.ptp(sampled % step) and abs(phases[fullest]) <= JITTER * step
     phase = 0 if is_round else round(phases[fullest])
     # Each group moves as a whole, or one that is half a step off would round now up and now down.
     exact = (times - phases[groups]) / step + np.rint((phases - phase) / step)[groups]
@@ -61,10 +61,10 @@ def _side_by_side(columns: list[pl.Series], size: int) -> Floats:
     return values
 
 
-def _usual_gap(beats: Floats) -> int:
-    if len(beats) < 2:
+def _usual_gap(sampled: Floats) -> int:
+    if len(sampled) < 2:
         raise OddmeterError("there is only one point in time; a backtest needs a range")
-    gaps = np.diff(beats)
+    gaps = np.diff(sampled)
     gap = np.median(gaps)
     if np.mean(gaps % gaps.min() == 0) == 1 and np.mean(gaps == gaps.min()) > JITTER:
         return max(round(gaps.min()), 1)  # regular, however many points are missing

@@ -19,7 +19,7 @@ Row = list[str]
 class Layout(NamedTuple):
     separator: str
     headings: Row
-    model: Row  # a row of data
+    example: Row  # a row of data
     time_columns: list[int]  # one, or a date and a time of day
     lines_above_data: int
 
@@ -30,28 +30,28 @@ def find_layout(head: list[str], notes: list[str]) -> Layout:
     timed = {key: [at for at, row in rows.items() if any(map(is_time, row))] for key, rows in tables.items()}
     separator = max(timed, key=lambda each: len(timed[each]))
     rows, data = tables[separator], timed[separator] or [-1]
-    model = rows.get(middle := data[len(data) // 2], [])
-    header, column = _header({at: row for at, row in rows.items() if at < middle}, model)
-    is_day = is_date(model[column]) and ":" not in model[column]
-    clocks = [at for at, cell in enumerate(model) if is_day and re.match(r"\d\d?:\d\d", cell)]
+    example = rows.get(middle := data[len(data) // 2], [])
+    header, column = _header({at: row for at, row in rows.items() if at < middle}, example)
+    is_day = is_date(example[column]) and ":" not in example[column]
+    clocks = [at for at, cell in enumerate(example) if is_day and re.match(r"\d\d?:\d\d", cell)]
     # A row whose time is mistyped is data too, so that it is reported and not skipped.
     start = next(at for at, row in rows.items() if at > header and (at in data or _has_number(row)))
     if header < 0:
         notes.append("There is no header, so the columns are named by their numbers.")
         columns = zip_longest(*(rows[at] for at in data))
         rows[header] = [f"column_{at}" if any(cells) else "" for at, cells in enumerate(columns, 1)]
-    return Layout(separator, rows[header], model, [column, *clocks[:1]], start)
+    return Layout(separator, rows[header], example, [column, *clocks[:1]], start)
 
 
-def _header(above: dict[int, Row], model: Row) -> tuple[int, int]:
+def _header(above: dict[int, Row], example: Row) -> tuple[int, int]:
     """The number of lines above the header, which is -1 if there is none, and the time column."""
-    columns = [at for at, cell in enumerate(model) if is_time(cell)]
+    columns = [at for at, cell in enumerate(example) if is_time(cell)]
     for at, row in reversed(above.items()):
         named = [each for each in columns if each < len(row) and _TIME_HEADING.fullmatch(row[each])]
         if named and not any(map(is_date, row)):
             return at, named[0]
     # Under no telling heading, a large number is more likely a value.
-    if (column := next((at for at in columns if not at or is_date(model[at])), None)) is None:
+    if (column := next((at for at in columns if not at or is_date(example[at])), None)) is None:
         raise OddmeterError(
             "found no rows of data. Expected a time column (Unix seconds or milliseconds, or dates such as "
             '2024-03-01 14:05) and a column for each series, headed name{label="value"} or name'

@@ -1,6 +1,6 @@
 """Files with a row for each series and time, in which some columns name the series.
 
-Remarks look just like names, and status codes look like values. What tells them apart is the beat of the
+Remarks look just like names, and status codes look like values. What tells them apart is the cadence of the
 rows: each series keeps its own, which mixing series spoils, and so does splitting one.
 """
 
@@ -11,24 +11,24 @@ from oddmeter.sources.files.headings import parse_heading
 
 _METRIC_COLUMNS = ("__name__", "_field", "metric", "series", "variable", "name")  # the likeliest first
 _MOST_NAMING_COLUMNS = 12  # that are tried, of those with the fewest distinct values
-_OFF_BEAT = 0.25  # of the usual gap
-_UNSTEADY = 0.05  # the share of rows off the beat past which even columns of numbers are tried
-_TAKING_TURNS = 1 / 3  # the share of rows that differ from the one before, where series alternate
+_OFF_CADENCE = 0.25  # of the usual gap
+_IRREGULAR = 0.05  # the share of rows off cadence past which even columns of numbers are tried
+_INTERLEAVED = 1 / 3  # the share of rows that differ from the one before, where series alternate
 
 
 def naming_columns(columns: pl.DataFrame, texts: list[str], times: pl.Series) -> list[str]:
     """Each candidate stays only if the series are worse off without it. A wide file has none."""
-    unsteady = _beat(times.to_frame("time"), [], "time")["breaks"] > _UNSTEADY * len(times)
-    distinct = {name: columns[name].n_unique() for name in (columns.columns if unsteady else texts)}
+    is_irregular = _cadence(times.to_frame("time"), [], "time")["breaks"] > _IRREGULAR * len(times)
+    distinct = {name: columns[name].n_unique() for name in (columns.columns if is_irregular else texts)}
     numbers = sorted(distinct.keys() - set(texts), key=lambda name: (distinct[name], int(name)))
     varying = (name for name in texts + numbers[:-1] if 1 < distinct[name] <= len(times) / 2)
     names = sorted(varying, key=distinct.__getitem__)[:_MOST_NAMING_COLUMNS]
     rows = times.to_frame("time").with_columns(columns[name] for name in names)
     for name in sorted(names, key=lambda name: (name in texts, -distinct[name])):
         others = [each for each in names if each != name]
-        mixed, apart = _beat(rows, others, name), _beat(rows, names, name)
-        keeps_beat = apart["breaks"] < mixed["breaks"] + mixed["turns"] / 4
-        alternates = keeps_beat and mixed["turns"] > _TAKING_TURNS * len(rows)
+        mixed, apart = _cadence(rows, others, name), _cadence(rows, names, name)
+        keeps_cadence = apart["breaks"] < mixed["breaks"] + mixed["turns"] / 4
+        alternates = keeps_cadence and mixed["turns"] > _INTERLEAVED * len(rows)
         are_names = name in texts and (alternates or apart["repeats"] < mixed["repeats"])
         names = names if are_names or 2 * apart["breaks"] < mixed["breaks"] else others
     if not names:
@@ -38,10 +38,10 @@ def naming_columns(columns: pl.DataFrame, texts: list[str], times: pl.Series) ->
     return sorted((name for name in varies.columns if name in names or not varies[name].any()), key=int)
 
 
-def _beat(rows: pl.DataFrame, by: list[str], on_trial: str) -> dict[str, int]:
-    """How many rows have the time of the one before, are first or off the beat, and differ `on_trial`."""
-    gap, cell = pl.col("time").diff(), pl.col(on_trial)
-    breaks = ((gap - gap.median()).abs() >= _OFF_BEAT * gap.median()).fill_null(True)
+def _cadence(rows: pl.DataFrame, by: list[str], candidate: str) -> dict[str, int]:
+    """How many rows have the time of the one before, are first or off cadence, and differ in `candidate`."""
+    gap, cell = pl.col("time").diff(), pl.col(candidate)
+    breaks = ((gap - gap.median()).abs() >= _OFF_CADENCE * gap.median()).fill_null(True)
     series = rows.sort("time", maintain_order=True).group_by(by or pl.lit(0))
     counts = series.agg(
         repeats=(gap == 0).sum(), breaks=breaks.sum(), turns=cell.ne_missing(cell.shift()).sum()

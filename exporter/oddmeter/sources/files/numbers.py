@@ -1,10 +1,11 @@
 """Cells to numbers, however they were formatted: decimal commas, grouped digits, units."""
 
+import re
+
 import polars as pl
 
 from oddmeter.errors import OddmeterError
 from oddmeter.sources.files.table import place, refuse
-from oddmeter.sources.files.units import scale_of
 
 _CONVINCING_LEAD = 100  # cells that fit only one decimal mark: certainty against time
 
@@ -20,19 +21,35 @@ _NUMBER = {
     for decimal, (mark, grouping) in _MARKS.items()
 }
 
+# The units that Grafana scales as it formats, so that one column holds both `950 ms` and `1.2 s`.
+_SI = {"n": 1e-9, "µ": 1e-6, "m": 1e-3, "": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
+_BINARY = {f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTP", start=1)}
+_PREFIXED = ("B", "b", "B/s", "b/s", "Bs", "bps", "p/s", "Hz", "W", "Wh", "V", "A", "J")
+_SECONDS = {"ns": 1e-9, "µs": 1e-6, "us": 1e-6, "ms": 1e-3, "s": 1.0}
+_LONG_SECONDS = {"min": 60.0, "hour": 3600.0, "day": 86400.0, "week": 604800.0, "year": 31536000.0}
+_SHORT = {"K": 1e3, "k": 1e3, "M": 1e6, "Mil": 1e6, "Bil": 1e9, "Tri": 1e12, "Quadr": 1e15}
+_COUNTS = {"K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
+
+_UNITS = {
+    **{prefix + base: (size, base) for prefix, size in (_SI | _BINARY).items() for base in _PREFIXED},
+    **{unit: (size, "s") for unit, size in _SECONDS.items()},
+    **{unit + plural: (size, "s") for unit, size in _LONG_SECONDS.items() for plural in ("", "s")},
+    **{unit: (size, "") for unit, size in _SHORT.items()},
+}
+
 
 def find_decimal(columns: list[pl.Series], lines: pl.Series, separator: str) -> str:
-    lead, doubt = 0, None
+    lead, unclear = 0, None
     for cells in (each for each in columns if each.dtype == pl.String):
         point, comma = (_tidy(cells).str.contains(pattern) for pattern in _NUMBER.values())
         if abs(lead := lead + int(point.sum()) - int(comma.sum())) >= _CONVINCING_LEAD:
             break
         # Between commas, 1.234 is as a program wrote it.
         if (either := point & cells.str.contains(r",\d" if separator == "," else r"[.,]\d")).any():
-            doubt = doubt or place(cells, lines, either)
-    if doubt and not lead:
+            unclear = unclear or place(cells, lines, either)
+    if unclear and not lead:
         raise OddmeterError(
-            f"{doubt} may have a decimal mark or grouped thousands. Pass --decimal point or --decimal comma"
+            f"{unclear} may have a decimal mark or grouped thousands. Pass --decimal point or --decimal comma"
         )
     return "comma" if lead < 0 else "point"
 
@@ -64,13 +81,23 @@ def parse_numbers(cells: pl.Series, lines: pl.Series, decimal: str) -> pl.Series
     refuse(cells, lines, wrong, "is not a number. Correct or empty the cell")
     # Having no unit counts as a unit, so that the typo `12O` is not read as 12 of something. 0 fits any.
     written = (currency + "#" + suffix).set(numbers == 0, None)
-    scales = {each: scale_of(*each.split("#", 1)) for each in written.drop_nulls().unique()}
+    scales = {each: _scale_of(*each.split("#", 1)) for each in written.drop_nulls().unique()}
     units = written.replace_strict({each: unit for each, (_, unit) in scales.items()}, default=None)
     if len({unit for _, unit in scales.values()}) > 1:
         first = place(cells, lines, units.is_not_null())
         fix = "Correct it, or export plain numbers: in Grafana, switch off 'Formatted data'"
         refuse(cells, lines, units != units.drop_nulls()[0], f"is not in the unit of {first}. {fix}")
     return numbers * written.replace_strict({each: size for each, (size, _) in scales.items()}, default=1.0)
+
+
+def _scale_of(currency: str, suffix: str) -> tuple[float, str]:
+    """The factor to the base unit, and that unit. An unknown unit is its own base."""
+    count = re.fullmatch(r"([KMBT])(?:\s+(.+))?", suffix)  # as in `1.2K req/s` and `$3B`
+    if count and (count[2] or currency):
+        return _COUNTS[count[1]], currency + (count[2] or "")
+    unit = suffix.strip().replace("\N{GREEK SMALL LETTER MU}", "µ")
+    size, base = _UNITS.get(unit, (1.0, unit))
+    return size, currency + base
 
 
 def _tidy(cells: pl.Series) -> pl.Series:

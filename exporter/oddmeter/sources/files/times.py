@@ -34,9 +34,9 @@ def is_time(cell: str) -> bool:
 
 def parse_times(cells: pl.Series, lines: pl.Series, hints: Hints, notes: list[str]) -> tuple[pl.Series, bool]:
     """Seconds, and whether they are those of a local clock."""
-    model, check = next(filter(is_time, cells)), partial(refuse, cells, lines)
+    example, check = next(filter(is_time, cells)), partial(refuse, cells, lines)
     unlike = "is not a time in a known form. Write all times alike, such as 2024-03-01 14:05:00+01:00"
-    if not is_date(model):
+    if not is_date(example):
         numbers = cells.str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
         check(numbers.is_null(), unlike)
         if (typical := float(np.median(numbers))) < SERIAL_DAYS[1]:
@@ -45,13 +45,13 @@ def parse_times(cells: pl.Series, lines: pl.Series, hints: Hints, notes: list[st
         seconds = numbers / 1000.0 ** max(math.log(typical / EPOCH_SECONDS[0], 1000) // 1, 0)
         check(~seconds.is_between(*EPOCH_SECONDS), "is not a Unix time in the unit of the others")
         return seconds, False
-    zoned = bool(re.search(_ZONE, model))
+    zoned = bool(re.search(_ZONE, example))
     mixed = cells.str.contains(_DATE) & (cells.str.contains(_ZONE) != zoned)
-    check(mixed, f"and {model!r} must both state an offset from UTC, or neither")
+    check(mixed, f"and {example!r} must both state an offset from UTC, or neither")
     text = cells.str.replace(_DATE, "$1-$2-$3|$4").str.replace(r"\|$", "|0:00").str.replace(",", ".")
     text = text.str.replace(r"(?i)(UTC|GMT)?([-+][\d:]+)( UTC)?$", "$2").str.replace("(?i)Z|UTC|GMT", "+00")
     orders: list[str] = [hints.date_order] if hints.date_order else ["dmy", "mdy"]
-    orders = orders if re.match(r"\d\d?-\d\d?-", text[cells.index_of(model) or 0]) else ["plain"]
+    orders = orders if re.match(r"\d\d?-\d\d?-", text[cells.index_of(example) or 0]) else ["plain"]
     readings = {order: _strptime(text, _DAYS[order], zoned) for order in orders}
     # Of two readings of 01/02/2024, the wrong one scatters the rows over months.
     faults = {
