@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from oddmeter.backtest.crew import crew_for_cores
 from oddmeter.backtest.from_file import dataset_from_file
+from oddmeter.backtest.pools import thread_pools
 from oddmeter.backtest.replay import replay
 from tests.backtest.making import (
     DAY,
@@ -110,9 +110,10 @@ def test_threads_change_no_score(tmp_path, monkeypatch, most_series):
     data = write_csv(tmp_path / "in.csv", {f"s{at}": row for at, row in enumerate(values)})
     keys = {"name": "w", "history": "3d", "detectors": ["seasonal"], "max_series": most_series}
     dataset = dataset_from_file(data, keys)
-    with crew_for_cores() as threads:
+    with thread_pools() as threads:
         alone, together = (
-            replay(dataset.watch, dataset.frame, dataset.start, crew=crew).scores for crew in (None, threads)
+            replay(dataset.watch, dataset.frame, dataset.start, pools=pools).scores
+            for pools in (None, threads)
         )
     assert np.count_nonzero(~alone.young) == min(most_series, 6)
     np.testing.assert_array_equal(alone.score, together.score)

@@ -11,8 +11,7 @@ import time
 import numpy as np
 import pytest
 
-from oddmeter.backtest.from_prometheus import PROBES
-from oddmeter.backtest.narrowing import narrowed
+from oddmeter.backtest.from_prometheus import PROBES, narrowed
 from oddmeter.config.schema import Watch
 from tests.backtest.making import (
     DAY,

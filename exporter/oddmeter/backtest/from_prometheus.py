@@ -1,5 +1,7 @@
 """A backtest of a watch's series, or of a sample of them, read from Prometheus."""
 
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -7,12 +9,12 @@ from itertools import compress
 
 import numpy as np
 
+from oddmeter import promql
 from oddmeter.backtest.dataset import Dataset, Progress, start_within
-from oddmeter.backtest.narrowing import narrowed, pick
 from oddmeter.config.durations import format_duration
 from oddmeter.config.schema import Watch
 from oddmeter.errors import OddmeterError
-from oddmeter.frame import Frame, Gap, Labels, Source, groups_of
+from oddmeter.frame import Frame, Gap, Labels, Source, groups_of, key_of
 from oddmeter.pipeline.roster import sightings
 from oddmeter.sources.client import Client
 from oddmeter.sources.errors import BadQuery, despite_timeouts
@@ -63,7 +65,7 @@ def _sampled(client: Client, watch: Watch, times: range, sample: int) -> tuple[W
     """The watch to read, about how many series it has, and how many times fewer than all that is."""
     everyone = _probe(PrometheusSource(client, watch), watch, times)
     if len(everyone.labels) > sample:
-        label, values = pick(everyone.labels, sample, watch.peers or ())
+        label, values = _pick(everyone.labels, sample, watch.peers or ())
         wanted = _only(everyone, np.array([labels.get(label, "") in values for labels in everyone.labels]))
         fewer, names = narrowed(watch, label, values), list(watch.auxiliary)
         with suppress(BadQuery):
@@ -73,6 +75,34 @@ def _sampled(client: Client, watch: Watch, times: range, sample: int) -> tuple[W
             ):
                 return fewer, len(found.labels), len(everyone.labels) / len(found.labels)
     return watch, len(everyone.labels), 1.0
+
+
+def _pick(series: Sequence[Labels], count: int, peers: Sequence[str] = ()) -> tuple[str, set[str]]:
+    """The label that tells the series apart best, and values of it that cover `count` of them, by hash.
+
+    It is one of `peers`, if there are any, so that siblings stay together.
+    """
+    names = sorted({name for labels in series for name in peers or labels if name.isidentifier()})
+    label = max(names, key=lambda name: len({labels.get(name) for labels in series}), default="__name__")
+    sizes, values = Counter(labels.get(label, "") for labels in series), set()
+    for value in sorted(sizes, key=lambda value: key_of({label: value})):
+        if count > 0:
+            values.add(value)
+            count -= sizes[value]
+    return label, values
+
+
+def narrowed(watch: Watch, label: str, values: set[str]) -> Watch:
+    """The watch for only these values of a label, which spares the server the other series.
+
+    The result may differ in more than its series, so compare it with the whole.
+    """
+    matcher = promql.match_any(label, sorted(values))
+    queries = {name: promql.add_matcher(query, matcher) for name, query in watch.features.items()}
+    if watch.queries:
+        return watch.model_copy(update={"queries": queries})
+    volume = promql.add_matcher(watch.volume, matcher) if isinstance(watch.volume, str) else watch.volume
+    return watch.model_copy(update={"query": queries[watch.name], "volume": volume})
 
 
 def _probe(source: Source, watch: Watch, times: range) -> Frame:

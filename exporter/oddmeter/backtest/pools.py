@@ -8,7 +8,7 @@ from typing import NamedTuple
 from oddmeter.training.capacity import training_cores
 
 
-class Crew(NamedTuple):
+class Pools(NamedTuple):
     """Work in each pool waits for work in the next, so a single one could deadlock."""
 
     watches: Executor
@@ -17,12 +17,12 @@ class Crew(NamedTuple):
 
 
 @contextmanager
-def crew_for_cores() -> Iterator[Crew]:
+def thread_pools() -> Iterator[Pools]:
     """There is a watch more than there are cores, since one is often waiting for Prometheus."""
     cores = training_cores()
-    crew = Crew(*map(ThreadPoolExecutor, (cores + 1, cores, cores)))
+    pools = Pools(*map(ThreadPoolExecutor, (cores + 1, cores, cores)))
     try:
-        yield crew
+        yield pools
     finally:
-        for pool in crew:
+        for pool in pools:
             pool.shutdown(wait=False, cancel_futures=True)

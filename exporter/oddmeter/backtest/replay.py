@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddmeter.backtest.crew import Crew
 from oddmeter.backtest.dataset import Progress, no_progress
+from oddmeter.backtest.pools import Pools
 from oddmeter.config.schema import Watch
 from oddmeter.frame import Frame, Source
 from oddmeter.incidents.episodes import EpisodeTracker
@@ -24,11 +24,11 @@ from oddmeter.training.train import TrainingData, train, window_start
 from oddmeter_models.base.block import Arrays, Block, Floats, Indices, Keys, locate
 from oddmeter_models.base.scores import Scores
 from oddmeter_models.fitting import Map
-from oddmeter_models.limits.outlook import Outlook
+from oddmeter_models.limits import Outlook
 
 
-class Witness:
-    """Gathers what incidents are made from, as a replay goes by."""
+class EpisodeRecorder:
+    """Keeps the episodes of a replay, from which incidents are made."""
 
     def __init__(self, watch: Watch) -> None:
         self.episodes: list[Episode] = []
@@ -50,13 +50,13 @@ def replay(
     *,
     detailed: bool = True,
     progress: Progress = no_progress,
-    witness: Witness | None = None,
-    crew: Crew | None = None,
+    recorder: EpisodeRecorder | None = None,
+    pools: Pools | None = None,
 ) -> Scored:
     """Learn from the points before `start` and score the rest, with the entities in the order of `frame`.
 
     Unless `detailed`, only the score and the contributions of a joined watch are kept; the rest is NaN.
-    A `crew` makes it quicker, and changes no score.
+    `pools` make it quicker, and change no score.
     """
     block = frame.block.between(start, frame.block.end)
     entities, features, size = block.values.shape
@@ -67,9 +67,9 @@ def replay(
     by_detector: dict[str, Floats] = {each.type: score.copy() for each in watch.recipe.detectors if detailed}
     absent, young, clusters = np.zeros(score.shape, bool), np.ones(entities, bool), np.full(entities, -1)
     outlook, advice = Outlook.unknown(entities, size) if detailed and watch.limit else None, None
-    for scored in _advance(watch, frame, block.start, progress, witness, crew):
-        if witness:
-            witness.scored(scored)
+    for scored in _advance(watch, frame, block.start, progress, recorder, pools):
+        if recorder:
+            recorder.scored(scored)
         advice = scored.advice or advice
         rows = locate(scored.keys, block.keys)
         columns = slice((scored.start - block.start) // block.step, (scored.end - block.start) // block.step)
@@ -97,10 +97,15 @@ def replay(
 
 
 def _advance(
-    watch: Watch, frame: Frame, start: int, progress: Progress, witness: Witness | None, crew: Crew | None
+    watch: Watch,
+    frame: Frame,
+    start: int,
+    progress: Progress,
+    recorder: EpisodeRecorder | None,
+    pools: Pools | None,
 ) -> Iterator[Scored]:
     source, end = Recording(frame), frame.block.end
-    pipeline, fits = Pipeline(watch, start), _Fits(watch, frame, crew)
+    pipeline, fits = Pipeline(watch, start), _Fits(watch, frame, pools)
     while (now := pipeline.published) < end:
         share = (now - start) / (end - start)
         if next_fit(pipeline) <= now:
@@ -108,18 +113,18 @@ def _advance(
             model = fits.at(now, pipeline.index.keys)
             pipeline.adopt(model)
             fits.expect(next_fit(pipeline))
-            if witness:
-                witness.fitted(source, model)
+            if recorder:
+                recorder.fitted(source, model)
         progress("Scoring", share)
         # One block at a time, as the arrival of many series brings the next fit forward.
         yield next(pipeline.advance(source, min(next_fit(pipeline), end)))
 
 
 class _Fits:
-    """A watch's models in turn. With a crew, the next is fitted while the present one scores."""
+    """A watch's models in turn. With pools, the next is fitted while the present one scores."""
 
-    def __init__(self, watch: Watch, frame: Frame, crew: Crew | None) -> None:
-        self._watch, self._frame, self._crew = watch, frame, crew
+    def __init__(self, watch: Watch, frame: Frame, pools: Pools | None) -> None:
+        self._watch, self._frame, self._pools = watch, frame, pools
         self._previous: Arrays | None = None
         self._ahead: dict[int, Future[Model]] = {}  # by the end of its history
 
@@ -134,14 +139,14 @@ class _Fits:
         block = self._frame.block
         while self._ahead:
             self._ahead.popitem()[1].cancel()
-        if self._crew and due < block.end and len(block.keys) <= self._watch.max_series:
-            self._ahead[due] = self._crew.fits.submit(self._fit, due, self._previous, None)
+        if self._pools and due < block.end and len(block.keys) <= self._watch.max_series:
+            self._ahead[due] = self._pools.fits.submit(self._fit, due, self._previous, None)
 
     def _fit(self, until: int, previous: Arrays | None, tracked: Keys | None) -> Model:
         window = self._frame.block.between(window_start(self._watch, until), until)
         index = SeriesIndex().including(replace(self._frame, block=window))
         data = TrainingData(index, _Rows(window, index.keys), until, self._frame.gaps)
-        each: Map = self._crew.batches.map if self._crew else map
+        each: Map = self._pools.batches.map if self._pools else map
         return train(self._watch, data, previous=previous, tracked=tracked, map=each)
 
 

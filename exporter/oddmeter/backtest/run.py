@@ -10,9 +10,9 @@ from typing import BinaryIO
 import msgspec
 import numpy as np
 
-from oddmeter.backtest.crew import Crew, crew_for_cores
 from oddmeter.backtest.dataset import Progress
-from oddmeter.backtest.replay import Witness, replay
+from oddmeter.backtest.pools import Pools, thread_pools
+from oddmeter.backtest.replay import EpisodeRecorder, replay
 from oddmeter.backtest.request import Read, Request, WatchKeys
 from oddmeter.backtest.result import Result, WatchRun
 from oddmeter.backtest.terminal import print_summary, progress_bar
@@ -29,9 +29,9 @@ class Outputs:
 def run_backtest(request: Request, watches: Sequence[WatchKeys], outputs: Outputs) -> None:
     """A watch that fails stops no other. Its error is raised once the rest is written."""
     runs, failures = [], []
-    with progress_bar(len(watches)) as bars, request.reading() as read, crew_for_cores() as crew:
-        work = partial(_run, read, outputs, crew)
-        started = [crew.watches.submit(work, keys, bar) for keys, bar in zip(watches, bars, strict=True)]
+    with progress_bar(len(watches)) as bars, request.reading() as read, thread_pools() as pools:
+        work = partial(_run, read, outputs, pools)
+        started = [pools.watches.submit(work, keys, bar) for keys, bar in zip(watches, bars, strict=True)]
         for keys, each in zip(watches, started, strict=True):
             try:
                 runs.append(each.result())
@@ -47,17 +47,17 @@ def run_backtest(request: Request, watches: Sequence[WatchKeys], outputs: Output
         raise OddmeterError("\n".join(failures))
 
 
-def _run(read: Read, outputs: Outputs, crew: Crew, keys: WatchKeys, progress: Progress) -> WatchRun:
+def _run(read: Read, outputs: Outputs, pools: Pools, keys: WatchKeys, progress: Progress) -> WatchRun:
     dataset = read(keys, progress)
-    witness = Witness(dataset.watch)
+    recorder = EpisodeRecorder(dataset.watch)
     scored = replay(
         dataset.watch,
         dataset.frame,
         dataset.start,
         detailed=bool(outputs.report),
         progress=progress,
-        witness=witness,
-        crew=crew,
+        recorder=recorder,
+        pools=pools,
     )
     progress("Scoring", 1)
     if np.isnan(scored.scores.score).all():
@@ -65,7 +65,7 @@ def _run(read: Read, outputs: Outputs, crew: Crew, keys: WatchKeys, progress: Pr
             "no point could be scored: a series needs about 30 points before its first score, "
             "and more after the history. Give a longer range, or a shorter --step"
         )
-    return WatchRun(dataset.spent(), scored, witness.episodes, witness.rehearsal)
+    return WatchRun(dataset.spent(), scored, recorder.episodes, recorder.rehearsal)
 
 
 def _write(result: Result, outputs: Outputs) -> None:
