@@ -5,8 +5,7 @@ from scipy.ndimage import minimum_filter1d
 
 from benchmarks.limits.families import HISTORY, HOUR
 from oddmeter_models.base.block import Block, Floats, Mask
-from oddmeter_models.limits.forecaster import Forecaster
-from oddmeter_models.limits.history import summarise
+from oddmeter_models.limits.forecaster import Forecaster, summarise
 
 START = 1_700_000_040
 WITHIN = 24 * HOUR

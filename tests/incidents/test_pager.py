@@ -12,7 +12,7 @@ from oddmeter.incidents.episodes import EpisodeTracker
 from oddmeter.incidents.notice import describe_bar
 from oddmeter.incidents.pager import Pager
 from oddmeter.incidents.records import Change, Episode, Incident
-from oddmeter_models.limits.outlook import Outlook
+from oddmeter_models.limits import Outlook
 from tests.incidents.making import START, Fleet, minute, names, paged_at, pages, run
 
 DAY = 1440

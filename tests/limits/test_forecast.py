@@ -8,8 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.limits import families, methods
 from benchmarks.limits.judging import judge
-from oddmeter_models.limits.forecaster import Forecaster
-from oddmeter_models.limits.history import summarise
+from oddmeter_models.limits.forecaster import Forecaster, summarise
 from tests.models.replaying import MONDAY, block_of
 
 HOUR, DAY = 60, 1440  # minutes

@@ -13,7 +13,7 @@ from oddmeter.incidents.bar import Bar
 from oddmeter.server.server import Server
 from oddmeter.sinks.exposition import Exposition
 from oddmeter.status import AlertSample, IncidentStatus, WatchStatus, WriteStatus
-from oddmeter_models.limits.outlook import Outlook
+from oddmeter_models.limits import Outlook
 from tests.outputs.making import HOSTILE, pods, scored_of, scoring, watch_named
 from tests.support.locations import ROOT, tool
 

@@ -20,7 +20,7 @@ from oddmeter.sinks.remote_write import RemoteWriter
 from oddmeter.sources.client import Client
 from oddmeter.status import Status
 from oddmeter.storage.directory import Directory
-from oddmeter_models.limits.outlook import Outlook
+from oddmeter_models.limits import Outlook
 from tests.incidents.making import START, Fleet, names, pages, run
 from tests.support import faults
 from tests.support.processes import free_port

@@ -3,8 +3,8 @@
 from oddmeter.config.limit import LIMIT, Limit
 from oddmeter_models.base.block import Arrays, Block, Keys
 from oddmeter_models.base.table import under
+from oddmeter_models.limits import Outlook
 from oddmeter_models.limits.forecaster import Forecaster
-from oddmeter_models.limits.outlook import Outlook
 
 
 def past_of(limit: Limit) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from oddmeter.frame import Labels
 from oddmeter_models.base.block import Indices, Keys, Mask
 from oddmeter_models.base.scores import Scores
-from oddmeter_models.limits.outlook import Outlook
+from oddmeter_models.limits import Outlook
 
 PER_FEATURE = ("value", "expected", "lower", "upper", "contribution")  # the fields of Scores
 

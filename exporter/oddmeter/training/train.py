@@ -15,7 +15,7 @@ from oddmeter.training.schedule import most_seen_by
 from oddmeter_models.base.block import Arrays, Block, History, Indices, Keys, locate
 from oddmeter_models.base.table import prefixed
 from oddmeter_models.fitting import BATCH_POINTS, LEAST_POINTS, Map, fit
-from oddmeter_models.limits.history import summarise
+from oddmeter_models.limits.forecaster import summarise
 from oddmeter_models.peers import fitting as peers
 
 

@@ -4,14 +4,14 @@ BLOCK = 300  # seconds behind each recent peak, and between forecasts
 BLOCKS = 64  # recent peaks
 HOURS = 15 * 24  # hourly peaks: enough to have seen a weekly clean-up twice
 
-# The habits.
+# Seasonality.
 FEWEST_DAYS, MOST_DAYS = 3, 7  # behind the daily profile
 PROFILE_GAIN = 0.5  # of the deviation, that a profile may leave
 BROKEN = 0.25  # a profile no longer holds once a day has passed without this share of its fall
-LEEWAY = 1.15  # a climb is ordinary up to this many times the habitual fall
-STEEP = 2.0  # and up to this many times the habitual rate
+TOLERANCE = 1.15  # a climb is ordinary up to this many times the usual drawdown
+STEEP = 2.0  # and up to this many times the usual rate
 
-# The climbs. A window is four segments; the longest come first.
+# The trend. A window is four segments; the longest come first.
 BLOCK_SEGMENTS = (16, 12, 8, 6, 4, 3, 2, 1)
 HOUR_SEGMENTS = (84, 48, 24, 12, 6, 4, 3, 2)
 REACH = 20  # segments that a window can see ahead: more warn sooner, fewer trust less to a brief climb
@@ -20,7 +20,7 @@ UNEVEN = 1.5  # the rate is at most this many times that of the slowest segment
 SLOWING = 0.9  # a climb saturates if each rise is under this share of the one before
 STRAIGHT = 1.01  # rises as alike as this are a countdown, which is trusted at any distance
 
-# The danger.
+# The alarm.
 WAIT = 1 / 16  # of the time left, and up to an hour, for which a forecast must stand
 RELEASE = 1.5  # of the distance at which a danger begins, beyond which it may end
 CLOSE = 0.1  # of the most headroom that a series has had; with less, it is as good as at its limit

@@ -13,25 +13,25 @@ from oddmeter_models.limits.constants import BLOCK, BLOCKS, HOURS
 Side = Literal["above", "below"]
 SIGNS = {"above": 1.0, "below": -1.0}
 
-COURSE = np.dtype(
+STATS = np.dtype(
     [
         (name, np.float64)
         for name in (
             *("origin", "last", "silent", "until"),  # `until` is the time after the newest point
             *("born", "block", "hour"),  # `block` and `hour` are those in progress
             *("limit", "limit_change", "limit_silent"),
-            *("learnt", "habit", "steepest", "trough", "fell", "lowest"),  # see `habits.learn`
-            *("due", "trusted", "segment", "level", "ripple"),  # see `climbs.forecast`
-            *("danger", "since", "cleaned", "worst", "closest", "pace"),  # see `danger.judge`
+            *("learnt", "drawdown", "steepest", "trough", "fell", "lowest"),  # see `seasonality.learn`
+            *("due", "trusted", "segment", "level", "ripple"),  # see `trend.forecast`
+            *("danger", "since", "cleaned", "worst", "closest", "last_segment"),  # see `alarm.judge`
         )
     ]
 )
-Course = Any  # a record of COURSE
+Stats = Any  # a record of STATS
 Peaks = NDArray[np.float32]  # oldest first, and NaN before the series began; the last is in progress
 
 
 class State(NamedTuple):
-    course: NDArray[Any]  # [row]
+    stats: NDArray[Any]  # [row]
     blocks: Peaks  # [row, BLOCKS + 1]
     hours: Peaks  # [row, HOURS + 1]
     profile: NDArray[np.float32]  # [row, hour of the day in UTC]
@@ -39,9 +39,7 @@ class State(NamedTuple):
 
 def blank() -> Arrays:
     return {
-        "course": blank_record(
-            COURSE, danger=0, silent=np.inf, limit_silent=np.inf, until=0, block=0, hour=0
-        ),
+        "stats": blank_record(STATS, danger=0, silent=np.inf, limit_silent=np.inf, until=0, block=0, hour=0),
         "blocks": np.full(BLOCKS + 1, np.nan, np.float32),
         "hours": np.full(HOURS + 1, np.nan, np.float32),
         "profile": np.zeros(24, np.float32),
@@ -49,7 +47,7 @@ def blank() -> Arrays:
 
 
 def state_of(columns: Arrays) -> State:
-    return State(records(columns["course"], COURSE), *(columns[name] for name in State._fields[1:]))
+    return State(records(columns["stats"], STATS), *(columns[name] for name in State._fields[1:]))
 
 
 def block_seconds(step: int) -> int:

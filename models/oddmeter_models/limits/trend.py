@@ -12,7 +12,7 @@ import numpy as np
 from oddmeter_models.base.block import Floats
 from oddmeter_models.base.clock import HOUR
 from oddmeter_models.base.compiled import uncounted
-from oddmeter_models.limits import habits
+from oddmeter_models.limits import seasonality
 from oddmeter_models.limits.constants import (
     AGE_REACH,
     BLOCK_SEGMENTS,
@@ -21,15 +21,15 @@ from oddmeter_models.limits.constants import (
     FEWEST_DAYS,
     HOUR_SEGMENTS,
     HOURS,
-    LEEWAY,
     REACH,
     RELEASE,
     SLOWING,
     STEEP,
     STRAIGHT,
+    TOLERANCE,
     UNEVEN,
 )
-from oddmeter_models.limits.state import Course, Peaks
+from oddmeter_models.limits.state import Peaks, Stats
 
 SEGMENTS = (*HOUR_SEGMENTS, *BLOCK_SEGMENTS)
 
@@ -44,55 +44,57 @@ class Climb(NamedTuple):
 
 @uncounted
 def forecast(
-    course: Course, blocks: Peaks, hourly: Floats, profile: Peaks, limit: float, width: int, recent: Floats
+    stats: Stats, blocks: Peaks, hourly: Floats, profile: Peaks, limit: float, width: int, recent: Floats
 ) -> None:
     """Sets the time at which the limit is `due`, whether that is `trusted`, and the `segment` that told.
 
     `hourly` holds the hours less the profile, and `level` is the newest block's. Where no window sees as far
     as the limit, the longest one gives an estimate that is not trusted.
     """
-    habits.adjust(blocks, int(course.block), width, profile, recent)
-    level = course.level = recent[BLOCKS - 1]
+    seasonality.adjust(blocks, int(stats.block), width, profile, recent)
+    level = stats.level = recent[BLOCKS - 1]
     if np.isnan(level + limit):
-        course.due = np.nan
+        stats.due = np.nan
         return
     for at in range(BLOCKS):
-        course.lowest = blocks[at] if blocks[at] < course.lowest else course.lowest
-    now, crest = course.block * width, _peak(profile, 0, 24)
-    # Coming back from the very brink, as by an OOM kill, is no habit to rely on.
-    brink = limit - crest - CLOSE * (limit - course.lowest)
-    is_ordinary = course.trough + course.habit < brink and level <= course.trough + LEEWAY * course.habit
-    usual_rate = STEEP * course.steepest / HOUR if STEEP * course.steepest < course.habit else np.inf
-    ripple = course.ripple = habits.habitual_fall(recent, BLOCKS)
+        stats.lowest = blocks[at] if blocks[at] < stats.lowest else stats.lowest
+    now, crest = stats.block * width, _peak(profile, 0, 24)
+    # Coming back from the very brink, as by an OOM kill, is no cycle to rely on.
+    safe_level = limit - crest - CLOSE * (limit - stats.lowest)
+    is_ordinary = (
+        stats.trough + stats.drawdown < safe_level and level <= stats.trough + TOLERANCE * stats.drawdown
+    )
+    usual_rate = STEEP * stats.steepest / HOUR if STEEP * stats.steepest < stats.drawdown else np.inf
+    ripple = stats.ripple = seasonality.usual_drawdown(recent, BLOCKS)
     # A warm-up that stops short of the limit has shown its bend once its age is near the time left.
-    age = now - course.born if np.isnan(hourly[HOURS - 24 * FEWEST_DAYS]) else np.inf
+    age = now - stats.born if np.isnan(hourly[HOURS - 24 * FEWEST_DAYS]) else np.inf
 
     due = np.inf if is_ordinary else _arrival(level, 0.0, now, profile, crest, limit)
-    course.segment, longest, distant, fading = 0, 0, np.inf, 0.0
+    stats.segment, longest, distant, fading = 0, 0, np.inf, 0.0
     for window, slots in enumerate(SEGMENTS):
         if window < len(HOUR_SEGMENTS):
-            levels, size, segment, end = hourly, HOURS, slots * HOUR, course.hour * HOUR
+            levels, size, segment, end = hourly, HOURS, slots * HOUR, stats.hour * HOUR
         else:
             levels, size, segment, end = recent, BLOCKS, slots * width, now
         if np.isnan(levels[size - 3 * slots - 1]) or segment < width:
             continue
         climb, arrival = _climb(levels, size, slots, level), np.inf
         rate = climb.rise / segment
-        is_habit = is_ordinary and end - 3 * segment > course.fell and rate <= usual_rate
-        is_ripple = climb.height <= LEEWAY * ripple and climb.peak < brink
+        is_cyclic = is_ordinary and end - 3 * segment > stats.fell and rate <= usual_rate
+        is_ripple = climb.height <= TOLERANCE * ripple and climb.peak < safe_level
         if climb.top + crest < limit:
             fading = rate
-        elif rate > fading and not is_habit and not is_ripple:
-            arrival = _arrival(min(climb.peak, level + course.habit), rate, end, profile, crest, limit)
+        elif rate > fading and not is_cyclic and not is_ripple:
+            arrival = _arrival(min(climb.peak, level + stats.drawdown), rate, end, profile, crest, limit)
         if segment > longest:
             longest, distant = segment, arrival
         if arrival < due:
             since = _since_higher(recent, hourly, width, climb.peak, int(now - end) + segment)
-            sight = min(REACH * segment, AGE_REACH * min(age, since))
-            sight *= RELEASE if course.danger else 1
-            if arrival - now <= sight or (climb.is_straight and segment > HOUR):
-                due, course.segment = arrival, segment
-    course.due, course.trusted = (due, 1) if due < np.inf else (distant, 0)
+            horizon = min(REACH * segment, AGE_REACH * min(age, since))
+            horizon *= RELEASE if stats.danger else 1
+            if arrival - now <= horizon or (climb.is_straight and segment > HOUR):
+                due, stats.segment = arrival, segment
+    stats.due, stats.trusted = (due, 1) if due < np.inf else (distant, 0)
 
 
 @uncounted

@@ -7,40 +7,40 @@ from oddmeter_models.base.clock import HOUR
 from oddmeter_models.base.compiled import uncounted
 from oddmeter_models.base.robust import insert, middle
 from oddmeter_models.limits.constants import BROKEN, FEWEST_DAYS, HOURS, MOST_DAYS, PROFILE_GAIN
-from oddmeter_models.limits.state import Course, Peaks
+from oddmeter_models.limits.state import Peaks, Stats
 
 
 @uncounted
-def learn(course: Course, hours: Peaks, profile: Peaks, levels: Floats, spare: Floats) -> None:
+def learn(stats: Stats, hours: Peaks, profile: Peaks, levels: Floats, spare: Floats) -> None:
     """From the complete hours. Leaves them in `levels`, less the new `profile`.
 
-    `habit` is the habitual fall, and `steepest` the second largest rise in an hour. The present climb
-    began at `trough`, after the series last `fell` by half its habit.
+    `drawdown` is the usual fall from a peak, and `steepest` the second largest rise in an hour.
+    The present climb began at `trough`, after the series last `fell` by half of that.
     """
-    _fit_profile(hours, int(course.hour), profile, levels, spare)
-    adjust(hours, int(course.hour), HOUR, profile, levels)
-    course.habit = habitual_fall(levels, HOURS)
-    course.learnt, course.fell, course.lowest = course.hour, -np.inf, np.inf
+    _fit_profile(hours, int(stats.hour), profile, levels, spare)
+    adjust(hours, int(stats.hour), HOUR, profile, levels)
+    stats.drawdown = usual_drawdown(levels, HOURS)
+    stats.learnt, stats.fell, stats.lowest = stats.hour, -np.inf, np.inf
     peak, trough, steepest, second = -np.inf, np.nan, 0.0, 0.0
     for at in range(HOURS):
         level = levels[at]
         if np.isnan(level):
             continue
-        if 2 * (peak - level) > course.habit:
-            peak, trough, course.fell = level, level, (course.hour - HOURS + at) * HOUR
+        if 2 * (peak - level) > stats.drawdown:
+            peak, trough, stats.fell = level, level, (stats.hour - HOURS + at) * HOUR
         peak, trough = max(peak, level), trough if trough < level else level
         rise = level - levels[max(at - 1, 0)]
         if rise > second:
             steepest, second = max(steepest, rise), min(steepest, rise)
-        course.lowest = min(course.lowest, hours[at])
-    course.trough, course.steepest = trough, second
+        stats.lowest = min(stats.lowest, hours[at])
+    stats.trough, stats.steepest = trough, second
 
 
 @uncounted
-def habitual_fall(levels: Floats, size: int) -> float:
+def usual_drawdown(levels: Floats, size: int) -> float:
     """The second largest, as one may have been a rescue."""
-    _, top, bottom = _largest_fall(levels, 0, size)
-    return max(_largest_fall(levels, 0, top + 1)[0], _largest_fall(levels, bottom, size)[0])
+    _, top, bottom = _max_drawdown(levels, 0, size)
+    return max(_max_drawdown(levels, 0, top + 1)[0], _max_drawdown(levels, bottom, size)[0])
 
 
 @uncounted
@@ -90,14 +90,14 @@ def _fit_profile(hours: Peaks, newest: int, profile: Peaks, deviations: Floats, 
     low, high = np.inf, -np.inf
     for usual in profile:
         low, high = min(low, usual), max(high, usual)
-    is_broken = _largest_fall(hours, HOURS - 27, HOURS)[0] < BROKEN * (high - low)  # as by a missed clean-up
+    is_broken = _max_drawdown(hours, HOURS - 27, HOURS)[0] < BROKEN * (high - low)  # as by a missed clean-up
     if is_broken or not left < PROFILE_GAIN * whole:
         for hour in range(24):
             profile[hour] = 0
 
 
 @uncounted
-def _largest_fall(levels: Floats | Peaks, first: int, end: int) -> tuple[float, int, int]:
+def _max_drawdown(levels: Floats | Peaks, first: int, end: int) -> tuple[float, int, int]:
     """The maximum drawdown, and where it begins and ends."""
     fall, top, bottom, peak = 0.0, first, first, first
     for at in range(first, end):
