@@ -11,7 +11,7 @@ from oddmeter.explain.explanation import Explanation, Trace
 from oddmeter.explain.request import Request
 from oddmeter.frame import Labels, key_of
 from oddmeter.incidents.ledger import Ledger
-from oddmeter.incidents.records import Episode, Incident, Notice, Suspicion
+from oddmeter.incidents.records import Episode, Incident, NamedSuspect, Notice
 from oddmeter.quantities import format_quantity
 from oddmeter.web.catalogue import Catalogue, Listing
 from oddmeter.web.record import Past, SeriesId
@@ -61,7 +61,7 @@ class ExplanationRecord:
     def notice(self, incident: Incident) -> Notice:
         found = self._found
         suspects = [
-            Suspicion(each.name, self._episode(each.clues[0]).watched_labels, each.reason)
+            NamedSuspect(each.name, self._episode(each.clues[0]).watched_labels, each.reason)
             for each in found.suspects
         ]
         onset = min(clue.onset for each in found.suspects for clue in each.clues)

@@ -9,16 +9,17 @@ from msgspec.structs import replace
 
 from oddmeter.causes.calls import CallGraph
 from oddmeter.config.schema import Alert
-from oddmeter.incidents.gravity import LARGEST_SIZE, MEMORY, Scales, is_symptom
+from oddmeter.incidents.gravity import LARGEST_SIZE, MEMORY, GravityModel, is_symptom
 from oddmeter.incidents.grouping import Group, Grouper
 from oddmeter.incidents.ledger import Ledger
 from oddmeter.incidents.records import Episode
 from oddmeter_models.base.clock import DAY, WEEK
 
-SPELL, SLACK = 3 * DAY, 1.5  # so many times the wanted rate, over so short a time, raise the bar too
-FEWEST_IN_A_SPELL = 10  # fewer incidents than this are bad luck, at any rate
+# As with burn rates, a short window raises the bar too, if it has so many times the wanted rate.
+SHORT_WINDOW, SHORT_FACTOR = 3 * DAY, 1.5
+SHORT_FEWEST = 10  # fewer incidents than this are bad luck, at any rate
 HIGHEST = 0.95 * LARGEST_SIZE  # so that a series that collapses for the first time always pages
-RAISERS = 5
+TOP_SERIES = 5
 
 
 class Bar(Struct, frozen=True):
@@ -27,32 +28,32 @@ class Bar(Struct, frozen=True):
     raised_by: list[tuple[dict[str, str], int]] = []  # series, and their incidents over it
 
 
-class Precedent(NamedTuple):
+class PastIncident(NamedTuple):
     gravity: float
     worst: Episode
 
 
-def learn_bar(found: Sequence[Precedent], since: int, now: int, pages_per_week: float) -> Bar:
+def learn_bar(found: Sequence[PastIncident], since: int, now: int, pages_per_week: float) -> Bar:
     """`found` is gravest first. A short memory counts as a week, as a bad first day is not the usual one."""
     weeks = max((now - since) / WEEK, 1)
-    lately = [each for each in found if each.worst.first >= now - SPELL]
+    lately = [each for each in found if each.worst.first >= now - SHORT_WINDOW]
     over = max(
         _down_to(found, pages_per_week * weeks),
-        _down_to(lately, max(SLACK * pages_per_week * SPELL / WEEK, FEWEST_IN_A_SPELL)),
+        _down_to(lately, max(SHORT_FACTOR * pages_per_week * SHORT_WINDOW / WEEK, SHORT_FEWEST)),
         key=lambda over: over[-1].gravity if over else 0,
     )
     counts = Counter((each.worst.watch, each.worst.key) for each in over)
     labels = {(each.worst.watch, each.worst.key): each.worst.watched_labels for each in over}
-    raisers = [(labels[series], count) for series, count in counts.most_common(RAISERS)]
-    return Bar(min(over[-1].gravity, HIGHEST) if over else 0, len(found) / weeks, raisers)
+    top_series = [(labels[series], count) for series, count in counts.most_common(TOP_SERIES)]
+    return Bar(min(over[-1].gravity, HIGHEST) if over else 0, len(found) / weeks, top_series)
 
 
-def _down_to(found: Sequence[Precedent], allowed: float) -> Sequence[Precedent]:
+def _down_to(found: Sequence[PastIncident], allowed: float) -> Sequence[PastIncident]:
     """Down to the first that is one too many, or none if none is."""
     return found[: int(allowed) + 1] if len(found) > allowed else ()
 
 
-def remembered(ledger: Ledger, now: int) -> tuple[list[Episode], int]:
+def fired_episodes(ledger: Ledger, now: int) -> tuple[list[Episode], int]:
     """The episodes that have fired, and the time from which they count towards the bar."""
     rehearsals, oldest = ledger.rehearsals.values(), now - MEMORY
     rehearsed_until = {each.watch: each.end for each in sorted(rehearsals, key=lambda each: each.end)}
@@ -62,13 +63,13 @@ def remembered(ledger: Ledger, now: int) -> tuple[list[Episode], int]:
     return [each for each in episodes if each.fired is not None], max(since, oldest)
 
 
-def precedents(episodes: Iterable[Episode], scales: Scales, calls: CallGraph) -> list[Precedent]:
+def past_incidents(episodes: Iterable[Episode], model: GravityModel, calls: CallGraph) -> list[PastIncident]:
     """The incidents that these episodes make, gravest first. Limits are left out, as no bar holds them."""
-    found, alerts = [], scales.alerts
+    found, alerts = [], model.alerts
     for group in regroup(episodes, alerts, calls):
         symptoms = [each for each in group if is_symptom(each, alerts.get(each.watch)) and not each.is_limit]
-        if gravity := scales.gravity(symptoms):
-            found.append(Precedent(gravity, max(symptoms, key=scales.weigh)))
+        if gravity := model.gravity(symptoms):
+            found.append(PastIncident(gravity, max(symptoms, key=model.weigh)))
     return sorted(found, key=lambda each: -each.gravity)
 
 

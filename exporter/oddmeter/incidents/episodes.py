@@ -16,12 +16,12 @@ from oddmeter.incidents.records import Episode
 from oddmeter.incidents.timing import Timing
 from oddmeter.pipeline.scored import Scored
 from oddmeter_models.base.block import Keys, Mask, locate
-from oddmeter_models.limits.outlook import Outlook
+from oddmeter_models.limits import Outlook
 
 LOOK_BACK = 30  # steps before a first alarm, in which its onset is looked for
 SURE_POINTS = 3  # that show a size, or a collapse; and the time that related series get to alarm
-CREEP = 8  # steps of lead; a slower fault waits that much longer, as its kin are slow to show too
-LEAK = 0.5  # of an anomalous point, that a normal one takes back: flapping fires, two stray blips do not
+DRIFT_STEPS = 8  # of lead; a slower fault waits that much longer, as related series are slow too
+LEAK = 0.5  # of an anomalous point, that a normal one takes back: flapping fires, two lone blips do not
 EVEN = 0.6  # of the largest move of a slide, that each must make
 FARTHEST = sys.float_info.max  # in place of infinity, which JSON lacks
 
@@ -93,7 +93,7 @@ class EpisodeTracker:
         return values
 
 
-class _Cutter(ABC):
+class _Segmenter(ABC):
     """Goes through one block. Only the points that are off are visited, and they are few."""
 
     def __init__(self, watch: Watch, scored: Scored, runs: dict[int, Run]) -> None:
@@ -156,7 +156,7 @@ class _Cutter(ABC):
         return Run(episode, time, credit=0)
 
 
-class _Anomalies(_Cutter):
+class _Anomalies(_Segmenter):
     def __init__(self, watch: Watch, scored: Scored, runs: dict[int, Run], values: Recent) -> None:
         super().__init__(watch, scored, runs)
         self.values, self.features = values, list(watch.features)
@@ -200,11 +200,11 @@ class _Anomalies(_Cutter):
         if self.timing.is_literal:
             return run.points >= wanted
         sure = min(wanted, SURE_POINTS)
-        has_waited = run.credit >= wanted and run.credit - run.lead >= max(sure, run.lead - CREEP)
+        has_waited = run.credit >= wanted and run.credit - run.lead >= max(sure, run.lead - DRIFT_STEPS)
         return has_waited or run.lost >= sure or _is_sliding(recent, expected)
 
 
-class _Dangers(_Cutter):
+class _Dangers(_Segmenter):
     """The forecast has done the waiting. Reaching the limit is as much graver as a collapse."""
 
     def __init__(self, watch: Watch, scored: Scored, runs: dict[int, Run], outlook: Outlook) -> None:

@@ -22,16 +22,16 @@ LONGER = 0.05  # that each tenfold of it adds; enough to tell apart faults that 
 SUDDEN_STEPS = 15  # a shift that took longer to show is more likely the forecast's error
 
 MEMORY = 2 * WEEK
-ALIKE = 0.7  # of an episode's size, from which an earlier one of its series is a precedent
+ALIKE = 0.7  # of an episode's size, from which it repeats an earlier one of its series
 
 WEIGHTS = {"critical": 2.0, "page": 2.0, "info": 0.0, "none": 0.0}  # any other severity weighs 1
 
-Thing = tuple[str | int, tuple[str, ...]]
+SubjectKey = tuple[str | int, tuple[str, ...]]
 
 
 class Extent(NamedTuple):
     total: float
-    worst: float  # of any one thing
+    worst: float  # of any one subject
 
 
 def size_of(value: float, expected: float, score: float) -> float:
@@ -50,8 +50,8 @@ def is_drastic(episode: Episode) -> bool:
     return has_collapsed(episode.value, episode.expected) or episode.size >= LARGEST_SIZE
 
 
-def thing_of(episode: Episode) -> Thing:
-    """A series whose labels name nothing is a thing by itself."""
+def subject_key(episode: Episode) -> SubjectKey:
+    """A series whose labels name nothing is a subject by itself."""
     subject = subject_of(episode.labels)
     return subject.name or episode.key, subject.scope
 
@@ -76,26 +76,26 @@ def weight_of(alert: Alert | Route) -> float:
     return WEIGHTS.get(alert.severity, 1.0)
 
 
-class Scales:
+class GravityModel:
     """What a series does every other day weighs less than what it has never done."""
 
     def __init__(self, alerts: Mapping[str, Alert], past: Iterable[Episode] = ()) -> None:
         self.alerts = alerts
-        self._habits: dict[tuple[str, int, int], dict[int, Episode]] = defaultdict(dict)
+        self._past: dict[tuple[str, int, int], dict[int, Episode]] = defaultdict(dict)
         for episode in past:
             self.remember(episode)
 
     def remember(self, episode: Episode) -> None:
         if episode.fired is not None and not episode.is_limit:
-            self._habits[episode.watch, episode.key, episode.side][episode.first] = episode
+            self._past[episode.watch, episode.key, episode.side][episode.first] = episode
 
     def gravity(self, symptoms: Iterable[Episode]) -> float:
         return _combined((each, self.weigh(each)) for each in symptoms).total
 
     def extent(self, symptoms: Iterable[Episode]) -> Extent:
-        """Without length or habit, so that only a fault that gets worse raises it.
+        """Without length or repeats, so that only a fault that gets worse raises it.
 
-        A slow ebb shows in one series after another, and that is no growth.
+        A slow decline shows in one series after another, and that is no growth.
         """
         sized = [(each, each.size * weight_of(self.alerts[each.watch])) for each in symptoms]
         whole, sudden = _combined(sized), _combined(each for each in sized if suddenness(each[0]) == 1)
@@ -103,14 +103,14 @@ class Scales:
 
     def weigh(self, episode: Episode) -> float:
         length = _length(episode)
-        precedents = sum(
+        repeats = sum(
             0 < episode.first - each.first < MEMORY
             and each.size > ALIKE * episode.size
             and _length(each) >= min(length, 1)
-            for each in self._habits.get((episode.watch, episode.key, episode.side), {}).values()
+            for each in self._past.get((episode.watch, episode.key, episode.side), {}).values()
         )
         weight = weight_of(self.alerts[episode.watch])
-        return episode.size * weight * length * suddenness(episode) ** 2 / (1 + precedents)
+        return episode.size * weight * length * suddenness(episode) ** 2 / (1 + repeats)
 
 
 def _length(episode: Episode) -> float:
@@ -123,12 +123,12 @@ def _length(episode: Episode) -> float:
 
 
 def _combined(weighed: Iterable[tuple[Episode, float]]) -> Extent:
-    """A thing counts once, by its gravest series, so ten pods that move together are one finding.
+    """A subject counts once, by its gravest series, so ten pods that move together are one finding.
 
-    Four things are twice as grave as one.
+    Four subjects are twice as grave as one.
     """
-    things: dict[Thing, float] = defaultdict(float)
+    subjects: dict[SubjectKey, float] = defaultdict(float)
     for episode, gravity in weighed:
-        thing = thing_of(episode)
-        things[thing] = max(things[thing], gravity)
-    return Extent(math.hypot(*things.values()), max(things.values(), default=0.0))
+        subject = subject_key(episode)
+        subjects[subject] = max(subjects[subject], gravity)
+    return Extent(math.hypot(*subjects.values()), max(subjects.values(), default=0.0))

@@ -9,9 +9,9 @@ from oddmeter.causes.subjects import subject_of
 from oddmeter.config.schema import Watch
 from oddmeter.incidents.bar import Bar
 from oddmeter.incidents.changes import changes_before
-from oddmeter.incidents.gravity import is_symptom, size_of, thing_of, weight_of
+from oddmeter.incidents.gravity import is_symptom, size_of, subject_key, weight_of
 from oddmeter.incidents.grouping import together
-from oddmeter.incidents.records import Change, Episode, Notice, Suspicion
+from oddmeter.incidents.records import Change, Episode, NamedSuspect, Notice
 from oddmeter.promql import format_series
 from oddmeter.quantities import format_quantity, unit_of
 from oddmeter.wording import counted, format_number, local_time, printable, rough_duration, shortened
@@ -36,7 +36,7 @@ class Writer:
         since: float = math.inf,
     ) -> Notice:
         """What began after `since`, the time of an earlier page, comes first."""
-        symptoms, evidence = self._telling(episodes, now)
+        symptoms, evidence = self._split(episodes, now)
         onset = min(each.onset for each in symptoms if each.fired or not symptoms[0].fired)
         symptoms.sort(key=lambda each: not (each.fired and each.onset > since))
         series = {(each.watch, each.key) for each in symptoms}
@@ -47,18 +47,20 @@ class Writer:
         ]
         ranked = rank([self._clue(each) for each in (*symptoms, *evidence)], calls)
         suspects = [
-            Suspicion(each.name, dict(each.clues[0].labels), each.reason) for each in ranked[:SUSPECTS]
+            NamedSuspect(each.name, dict(each.clues[0].labels), each.reason) for each in ranked[:SUSPECTS]
         ]
         order = {each.name: place for place, each in enumerate(ranked)}
         evidence.sort(key=lambda each: order.get(subject_of(each.labels).name, len(order)))
         named, also = _varied(symptoms, SYMPTOMS), _varied(evidence, EVIDENCE)
-        things = len(set(map(thing_of, symptoms)))
+        subjects = len(set(map(subject_key, symptoms)))
         stands_out = len(ranked) == 1 or ranked[0].blame > STANDS_OUT * ranked[1].blame
         head = next(
             (each for each in symptoms if subject_of(each.labels).name == suspects[0].name), symptoms[0]
         )
 
-        summary = self.finding(head if things > 1 and symptoms[0].onset <= since else symptoms[0], short=True)
+        summary = self.finding(
+            head if subjects > 1 and symptoms[0].onset <= since else symptoms[0], short=True
+        )
         others = len({(each.watch, each.key) for each in lasting(episodes, now)}) - 1
         summary += f", and {others:,} more series moved" * (others > 0)
         lines = [f"Began {self._moment(onset, symptoms[0])}{_after(onset, [head, *named], changes, now)}."]
@@ -101,7 +103,7 @@ class Writer:
         figures = episode.value, episode.expected, episode.score
         return Clue(episode.watched_labels, episode.onset, episode.step, *figures, self.unit(episode))
 
-    def _telling(self, episodes: Sequence[Episode], now: int) -> tuple[list[Episode], list[Episode]]:
+    def _split(self, episodes: Sequence[Episode], now: int) -> tuple[list[Episode], list[Episode]]:
         """Symptoms and evidence, each gravest first."""
         alerts = {name: watch.alert for name, watch in self._watches.items()}
         kept = lasting(episodes, now)
@@ -131,26 +133,26 @@ def describe_bar(bar: Bar, pages_per_week: float) -> str | None:
     """None while every lasting fault pages."""
     if not bar.gravity:
         return None
-    raisers = ", ".join(f"{printable(format_series(labels))} ({count})" for labels, count in bar.raised_by)
+    series = ", ".join(f"{printable(format_series(labels))} ({count})" for labels, count in bar.raised_by)
     return (
         f"There are {counted(bar.incidents_per_week, 'incident')} a week, so to keep to "
         f"{counted(pages_per_week, 'page')} the bar is at a gravity of {format_number(bar.gravity, 2)}. "
         f"One clean series that doubles has about {size_of(2, 1, CLEAN_SCORE):.1f}, and one that falls to "
-        f"zero {size_of(0, 1, CLEAN_SCORE):.1f}. The series with the most incidents over the bar: {raisers}."
+        f"zero {size_of(0, 1, CLEAN_SCORE):.1f}. The series with the most incidents over the bar: {series}."
     )
 
 
 def _varied(episodes: Sequence[Episode], count: int) -> list[Episode]:
-    """In their order, but each thing before a second watch of any, and one for all of a thing's pods."""
-    of_thing: dict[object, Episode] = {}
+    """In their order, but each subject before a second watch of any, and one for all of a subject's pods."""
+    of_subject: dict[object, Episode] = {}
     of_watch: dict[object, Episode] = {}
     for episode in episodes:
-        thing = thing_of(episode)
-        of_thing.setdefault(thing, episode)
-        of_watch.setdefault((thing, episode.watch, episode.side), episode)
-        if len(of_thing) == count:
+        subject = subject_key(episode)
+        of_subject.setdefault(subject, episode)
+        of_watch.setdefault((subject, episode.watch, episode.side), episode)
+        if len(of_subject) == count:
             break
-    chosen = list({each.id: None for each in (*of_thing.values(), *of_watch.values())})[:count]
+    chosen = list({each.id: None for each in (*of_subject.values(), *of_watch.values())})[:count]
     return [each for each in of_watch.values() if each.id in chosen]
 
 

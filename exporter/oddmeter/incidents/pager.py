@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from oddmeter.causes.calls import CallGraph
 from oddmeter.config.schema import Alert, Alerting, Watch
-from oddmeter.incidents.bar import Bar, learn_bar, precedents, remembered
+from oddmeter.incidents.bar import Bar, fired_episodes, learn_bar, past_incidents
 from oddmeter.incidents.changes import changes_before
-from oddmeter.incidents.gravity import Extent, Scales, is_drastic, suddenness, thing_of, weight_of
+from oddmeter.incidents.gravity import Extent, GravityModel, is_drastic, subject_key, suddenness, weight_of
 from oddmeter.incidents.grouping import Group, Grouper, together
 from oddmeter.incidents.ledger import MOST_EPISODES, Ledger, Rehearsal
 from oddmeter.incidents.notice import Writer
@@ -49,7 +49,7 @@ class Pager:
         self._alerts: dict[str, Alert] = {watch.name: watch.alert for watch in watches}
         self._timings = {watch.name: Timing.of(watch) for watch in watches}
         self._alerting, self._writer = alerting, Writer(watches)
-        self._scales, self._review_at = Scales(self._alerts), 0
+        self._model, self._review_at = GravityModel(self._alerts), 0
 
     def rehearsed(self, unit: str, rehearsal: Rehearsal) -> None:
         self.ledger.rehearsals[unit], self._review_at = rehearsal, 0
@@ -62,7 +62,7 @@ class Pager:
             for episode in news:
                 self.ledger.episodes[episode.id] = episode
                 if episode.ended:
-                    self._scales.remember(episode)
+                    self._model.remember(episode)
             for group in self._grouper.update(news, self.now):
                 if not (group.successor or group.is_closed):  # as a storm may have left it
                     self._review(group, seen)
@@ -101,9 +101,9 @@ class Pager:
             self._trim_at = max(MOST_EPISODES, len(self.ledger.episodes) + MOST_EPISODES // 10)
         if self.now >= self._review_at:
             # The past is grouped and weighed afresh, so that a changed config changes the bar at once.
-            past, since = remembered(self.ledger, self.now)
-            self._scales = Scales(self._alerts, past)
-            found = precedents((each for each in past if each.first >= since), self._scales, self.calls)
+            past, since = fired_episodes(self.ledger, self.now)
+            self._model = GravityModel(self._alerts, past)
+            found = past_incidents((each for each in past if each.first >= since), self._model, self.calls)
             self.bar = learn_bar(found, since, self.now, self._alerting.pages_per_week)
             self._review_at = self.now + DAY
 
@@ -113,9 +113,9 @@ class Pager:
         present = [each for each in symptoms if each.is_anomalous_at(seen)]
         fired = [each for each in present if each.fired is not None]
         is_confirmed = not all(map(self._warms_up, fired))
-        gravity = self._scales.gravity(fired) if is_confirmed else 0.0
+        gravity = self._model.gravity(fired) if is_confirmed else 0.0
         if gravity > self.bar.gravity and not incident.pages and not any(each.is_limit for each in fired):
-            storm = self._grouper.join_storm(group, max(fired, key=self._scales.weigh))
+            storm = self._grouper.join_storm(group, max(fired, key=self._model.weigh))
             if storm is not group:
                 self._review(storm, seen)
                 return
@@ -146,7 +146,7 @@ class Pager:
         if routes := [route for route in routes if weight_of(route)]:
             notice = self._notice(incident, incident.pages)
             incident.pages.append(Page(self.now, routes, notice, gravity, self.bar.gravity))
-            incident.known, incident.grew = self._scales.extent(fired), self.now
+            incident.known, incident.grew = self._model.extent(fired), self.now
             self._review_at -= DAY // PAGES_A_REVIEW
 
     def _routes_to_wake_again(
@@ -154,10 +154,10 @@ class Pager:
     ) -> list[Route]:
         """All of them if it has become another matter, and otherwise those that have not heard of it."""
         routes, step = self._routes(fired), max(each.step for each in fired)
-        if self._is_much_graver(incident, self._scales.extent(fired), step):
+        if self._is_much_graver(incident, self._model.extent(fired), step):
             return routes
         novel = _novel(incident.grew, symptoms, fired)
-        is_novel = self._is_over_the_bar(novel, self._scales.gravity(novel))
+        is_novel = self._is_over_the_bar(novel, self._model.gravity(novel))
         return routes if is_novel else self._unpaged(incident, routes)
 
     def _is_over_the_bar(self, fired: Sequence[Episode], gravity: float) -> bool:
@@ -195,20 +195,20 @@ def _novel(grew: int, symptoms: Sequence[Episode], fired: Sequence[Episode]) -> 
     """Those that began well after an incident last `grew`, and that its page is not about,
     however they came to join.
 
-    They are of another watch or, unlike a straggler, sudden, as large as the others, and of another thing.
+    They are of another watch or, unlike a straggler, sudden, as large as the others, and of another subject.
     """
     for onset, step in sorted({(each.onset, each.step) for each in symptoms if each.fired}):
         grew = max(grew, onset) if onset <= grew + together(step) else grew  # it rolls on
     known = [each for each in symptoms if each.onset <= grew + together(each.step)]
     if len(known) == len(symptoms) or not known:
         return []
-    watches, things = {each.watch for each in known}, set(map(thing_of, known))
+    watches, subjects = {each.watch for each in known}, set(map(subject_key, known))
     large = AS_LARGE * median(each.size for each in known)
     return [
         each
         for each in fired
         if each.watch not in watches
-        or (thing_of(each) not in things and suddenness(each) == 1 and each.size > large)
+        or (subject_key(each) not in subjects and suddenness(each) == 1 and each.size > large)
     ]
 
 

@@ -71,7 +71,7 @@ class Change(Struct, frozen=True):
     warm_up: int = 0  # seconds
 
 
-class Suspicion(Struct, frozen=True):
+class NamedSuspect(Struct, frozen=True):
     name: str
     labels: dict[str, str]  # of its most telling series, with `watch`
     reason: str
@@ -84,7 +84,7 @@ class Notice(Struct, frozen=True):
     description: str
     onset: int
     series: list[dict[str, str]]  # the labels, with `watch`, of those that it names
-    suspects: list[Suspicion]
+    suspects: list[NamedSuspect]
 
 
 class Route(Struct, frozen=True):

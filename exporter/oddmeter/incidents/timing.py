@@ -9,7 +9,7 @@ from oddmeter.sources.lookback import LOOKBACK, smear
 
 BLIP, MOST_BLIP_STEPS = 120, 8  # seconds, and steps; nobody can act on a fault that is over so soon
 MOST_SMEAR = 900  # seconds; a longer range has averaged a blip away
-UNTOLD_SMEAR_STEPS = 5  # a gauge may be an average already, and Prometheus repeats a last sample
+GAUGE_SMEAR_STEPS = 5  # a gauge may be an average already, and Prometheus repeats a last sample
 
 # A longer hold merges more relapses into one page, and resolves later.
 HOLD_STEPS = 10
@@ -31,8 +31,8 @@ class Timing:
         hold = alert.keep_firing_for
         if hold is None:
             hold = max(min(HOLD_STEPS * step, LONGEST_HOLD), FEWEST_HOLD_STEPS * step)
-        untold = min(LOOKBACK, UNTOLD_SMEAR_STEPS * step)
-        ranges = (smear(fill_intervals(query, step)) or untold for query in watch.features.values())
+        of_gauge = min(LOOKBACK, GAUGE_SMEAR_STEPS * step)
+        ranges = (smear(fill_intervals(query, step)) or of_gauge for query in watch.features.values())
         smeared = -(-min(max(ranges), MOST_SMEAR) // step)
         blip = max(min(BLIP // step, MOST_BLIP_STEPS), 1)
         is_literal = alert.for_ is not None or alert.per == "series"

@@ -15,8 +15,8 @@ from oddmeter.config.dump import dump, dump_keys
 from oddmeter.config.load import build
 from oddmeter.config.schema import Alerting, Watch
 from oddmeter.errors import OddmeterError
-from oddmeter.incidents.bar import HIGHEST, Precedent, learn_bar, regroup, remembered
-from oddmeter.incidents.gravity import MEMORY, Scales, is_symptom
+from oddmeter.incidents.bar import HIGHEST, PastIncident, fired_episodes, learn_bar, regroup
+from oddmeter.incidents.gravity import MEMORY, GravityModel, is_symptom
 from oddmeter.incidents.notice import Writer
 from oddmeter.incidents.pager import PAGES_A_REVIEW
 from oddmeter.incidents.records import Episode, EpisodeId, Incident
@@ -47,7 +47,7 @@ class Choice(NamedTuple):
     dropped: Dropped
 
 
-class _Scales(Scales):
+class _GravityModel(GravityModel):
     """Weighs each episode once."""
 
     def __init__(self, index: LedgerIndex, past: Iterable[Episode]) -> None:
@@ -61,9 +61,9 @@ class _Scales(Scales):
 
 
 class _Weighing(NamedTuple):
-    precedents: list[Precedent]  # the gravest first
+    precedents: list[PastIncident]  # the gravest first
     times: Floats  # at which they began
-    cases: list[Precedent | None]
+    cases: list[PastIncident | None]
     episodes: Counter[SeriesId]
 
 
@@ -156,8 +156,8 @@ class Simulation:
         self, index: LedgerIndex, rehearsed: Rehearsed, watch: Watch, missed: Sequence[Episode]
     ) -> None:
         past = index.past
-        memory, self._since = remembered(past.ledger, past.start)
-        self._index, self._scales = index, _Scales(index, memory)
+        memory, self._since = fired_episodes(past.ledger, past.start)
+        self._index, self._scales = index, _GravityModel(index, memory)
         fired = {each.id: each for each in memory} | index.fired
         self._episodes = [*fired.values(), *missed]
         places = {identity: place for place, identity in enumerate(fired)}
@@ -246,11 +246,11 @@ class Simulation:
             str(SeriesId.of(episode)), summary, episode.onset, episode.last + episode.step
         )
 
-    def _find_gravest(self, members: frozenset[int]) -> Precedent | None:
+    def _find_gravest(self, members: frozenset[int]) -> PastIncident | None:
         episodes = [self._episodes[at] for at in sorted(members)]
         if not episodes:
             return None
-        return Precedent(self._scales.gravity(episodes), max(episodes, key=self._scales.weigh))
+        return PastIncident(self._scales.gravity(episodes), max(episodes, key=self._scales.weigh))
 
     def _weigh(self, dropped: Dropped) -> _Weighing:
         groups = (self._gravest(each - dropped) for each in giving_way(self._groups))
