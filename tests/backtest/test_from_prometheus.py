@@ -157,6 +157,37 @@ def test_watches_topology_and_changes_make_one_page(prometheus, unique, tmp_path
     assert "topology: the topology's series lack the label client or to" in output
 
 
+def test_the_number_of_cores_changes_no_page(prometheus, unique, tmp_path, monkeypatch):
+    """Each series is a batch of its own. A page's text holds the figures of the models."""
+    monkeypatch.setattr("oddmeter_models.fitting.BATCH_POINTS", 1)
+    values = traffic(6)
+    values[0, SPIKE : SPIKE + 9] *= 3
+    values[3:, SPIKE + 100 : SPIKE + 109] /= 3
+    labels = [{"__name__": unique, "job": f"j{at // 3}", "pod": f"p{at}"} for at in range(6)]
+    prometheus.seed(labels, TIMES, values)
+    watches = [
+        {"name": "both", "detectors": ["seasonal", {"type": "donut", "training_steps": 20}]},
+        {"name": "peers", "peers": ["job"]},
+        {"name": "limit", "limit": {"above": 200}},
+    ]
+    config = {
+        "prometheus": {"url": prometheus.url},
+        "defaults": {"detectors": ["seasonal"], "step": "5m", "history": "4d"},
+        "watches": [watch | {"query": unique} for watch in watches],
+    }
+    flags = ["--config", write_config(tmp_path / "c.yml", config), "--end", END, "--duration", "2d"]
+
+    def pages(cores):
+        monkeypatch.setenv("OMP_NUM_THREADS", str(cores))
+        backtest(*flags, "--json", tmp_path / "out.json")
+        return json.loads((tmp_path / "out.json").read_text())
+
+    alone = pages(1)
+    named = {series["watch"] for page in alone["pages"] for series in page["series"]}
+    assert named == {"both", "peers", "limit"}
+    assert pages(4) == alone
+
+
 @pytest.mark.parametrize(
     ("query", "expected"),
     [

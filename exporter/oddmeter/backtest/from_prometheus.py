@@ -15,7 +15,7 @@ from oddmeter.config.durations import format_duration
 from oddmeter.config.schema import Watch
 from oddmeter.errors import OddmeterError
 from oddmeter.frame import Frame, Gap, Labels, Source, groups_of, key_of
-from oddmeter.pipeline.roster import sightings
+from oddmeter.pipeline.index import first_and_last_times
 from oddmeter.sources.client import Client
 from oddmeter.sources.errors import BadQuery, despite_timeouts
 from oddmeter.sources.gaps import ScrapeGaps
@@ -166,6 +166,6 @@ def _assembled(parts: _Parts, size: int, watch: Watch, start: int = 0) -> Frame:
 def _joined(parts: _Parts, times: range, watch: Watch) -> Frame:
     """Without the times before the first point and, unless their silence means zero, after the last."""
     first, last = (parts[which(parts)].block for which in (min, max))
-    start, end = int(sightings(first)[0].min()), int(sightings(last)[1].max()) + 1
+    start, end = int(first_and_last_times(first)[0].min()), int(first_and_last_times(last)[1].max()) + 1
     frame = _assembled(parts, len(times), watch, times.start)
     return replace(frame, block=frame.block.between(start, times.stop if watch.missing == "zero" else end))

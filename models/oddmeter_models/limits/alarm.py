@@ -29,10 +29,7 @@ def judge(stats: Stats, now: int, seconds: float, headroom: float, limit: float,
             return
     if is_threat and limit - stats.level < stats.worst:
         stats.last_segment = min(stats.segment, DAY)
-    stats.worst, stats.closest = (
-        np.fmin(stats.worst, limit - stats.level),
-        min(stats.closest, headroom),
-    )
+    stats.worst, stats.closest = (np.fmin(stats.worst, limit - stats.level), min(stats.closest, headroom))
     if is_threat or is_close:
         stats.since = stats.cleaned = np.nan
         return
