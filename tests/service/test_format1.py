@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from oddmeter.service.gathering.shelf import Shelf
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
@@ -15,6 +14,7 @@ from oddmeter.config import watch
 from oddmeter.config.load import load_config
 from oddmeter.grafana.api import Api, GrafanaError
 from oddmeter.service.gathering.gatherer import Gatherer
+from oddmeter.service.gathering.store import IncidentStore
 from oddmeter.service.runner import retrainer, runner
 from oddmeter.service.runner.publisher import Publisher
 from oddmeter.service.tasks import Shard
@@ -150,7 +150,7 @@ def test_the_fault_that_was_open_at_the_upgrade_pages_once_and_nothing_else_does
     with only_traffic(week) as simulation:
         simulation.fleet.values[DOWN, LAST_POINT + 8 :] = simulation.fleet.values[PLAIN, LAST_POINT + 8 :]
         shared = simulation.shared
-        gatherer = Gatherer(simulation.config, Shard(), [], shared, Shelf(shared.directory))
+        gatherer = Gatherer(simulation.config, Shard(), [], shared, IncidentStore(shared.directory))
         simulation.callback(gatherer.stop)
         gatherer.apply(simulation.config, "http://odd.test")
 
