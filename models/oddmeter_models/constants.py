@@ -3,11 +3,11 @@
 `python -m benchmarks.accuracy` shows what each mechanism is worth, and how constants fare on other data.
 """
 
-# Words that every stage uses.
+# Used by every stage.
 MOST = 0.8  # a share of cases. As a quantile: higher covers heavier tails, lower shrugs off more incidents
 RARE = 0.02  # a share of points that is negligible
-REPEATS = 3  # the fewest times that something must have happened to be a habit
-ROOM = 1.4  # two bursts are alike if neither is this many times the other
+REPEATS = 3  # the fewest times that something must have happened to be a routine
+SIZE_RATIO = 1.4  # two bursts are alike if neither is this many times the other
 
 # The forecast.
 SLOT = 600  # seconds; the profile's resolution, and how early or late an edge or a weekly job may come
@@ -22,7 +22,9 @@ FALL = 5.0  # a restart falls by this many of the series' usual steps
 LANDING = 0.15  # of the usual fall; how close to each other restarts must land, and a warm-up must end
 CHANCE = 1e-3  # that bursts at random times would look as regular as a rhythm must
 LEAST_JITTER, MOST_JITTER = 0.04, 0.15  # the share of its period by which a burst may be early or late
-SHORT_PERIOD = 3 * 3600  # seconds; bursts this frequent raise the threshold of every hour, and need no room
+SHORT_PERIOD = (
+    3 * 3600
+)  # seconds; bursts this frequent raise the threshold of every hour, and need no allowance
 
 # The evidence.
 POINTS = 15  # in a median: more steady it, fewer see a fault sooner

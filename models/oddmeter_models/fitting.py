@@ -59,7 +59,7 @@ def other_clock(model: Arrays, timezone: str) -> tuple[str, int] | None:
 
 def most_restless(model: Arrays, count: int) -> Arrays:
     """The model of the `count` entities whose levels strayed the most in their history."""
-    rows = np.sort(np.argsort(-model["own/baseline/unrest"].max(axis=1), kind="stable")[:count])
+    rows = np.sort(np.argsort(-model["own/baseline/largest_shift"].max(axis=1), kind="stable")[:count])
     return {
         name: array[rows] if name == "keys" or name.startswith("own/") else array
         for name, array in model.items()

@@ -85,7 +85,7 @@ class Scorer:
             else:
                 score = channels.score(channel, reading.deviation, window, own, rows, policy)
                 verdicts.append(combination.of_distance(score, reading, window.values, policy))
-        return reduce(combination.louder, verdicts)
+        return reduce(combination.stronger, verdicts)
 
     def adopt(self, model: Arrays) -> None:
         fitted = under("own", model)

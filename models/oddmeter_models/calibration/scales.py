@@ -17,7 +17,7 @@ from oddmeter_models.constants import (
     MOST_WIDENING,
     PEAK_STEPS,
     POINT_MARGIN,
-    ROOM,
+    SIZE_RATIO,
     STILL_LEVEL,
 )
 from oddmeter_models.evidence import ABRUPT, LEVELS, SCALES, STEP
@@ -59,7 +59,7 @@ def fit(highs: Floats, bursts: Floats, traits: Traits, step: int) -> Calibration
             # A shift of a quarter can be far outside the noise, and still be nobody's concern.
             minor = MINOR_ABRUPT if scale == ABRUPT else MINOR_SLOW
             table = np.where(log, np.clip(minor, table, MOST_WIDENING * table), table)
-        weekly = ROOM * repeated(cycles(highs[jobs, scale], HOURS)) * traits.weekly_job[jobs, None]
+        weekly = SIZE_RATIO * repeated(cycles(highs[jobs, scale], HOURS)) * traits.weekly_job[jobs, None]
         thresholds[:, scale] = np.tile(table, 2)
         thresholds[jobs, scale, :, 24:] = np.maximum(table[jobs], weekly.reshape(-1, 2, 7, 24).max(axis=2))
     return Calibration(thresholds, routine)

@@ -13,8 +13,8 @@ from oddmeter_models.constants import (
     MOST,
     PEAK_STEPS,
     POINT_MARGIN,
-    ROOM,
     ROUTINE,
+    SIZE_RATIO,
     YOUNG_READINGS,
 )
 
@@ -34,9 +34,9 @@ def fit(highs: Floats, step: int, margin: float, peak_steps: int = PEAK_STEPS) -
     noise = (np.sqrt(np.where(np.isnan(typical), ordinary, typical)) * np.sqrt(ordinary))[:, None]
     daily = repeated(days)
     size = np.fmax(noise, ROUTINE * daily)
-    job = size > ROOM * noise
+    job = size > SIZE_RATIO * noise
     some = np.nonzero(job)
-    job[some] = quantile(days.swapaxes(2, 3)[some], MOST) <= ROOM * daily[some]
+    job[some] = quantile(days.swapaxes(2, 3)[some], MOST) <= SIZE_RATIO * daily[some]
 
     relative = np.fmax.reduce(ratio(highs.reshape(days.shape), _positive(size)[:, :, None]), axis=1)
     usual = quantile(peaks(relative.reshape(len(highs), -1), -(-peak_steps * step // HOUR)), MOST)
@@ -45,24 +45,26 @@ def fit(highs: Floats, step: int, margin: float, peak_steps: int = PEAK_STEPS) -
     return Tail(thresholds, job.any(axis=1), typical == 0)
 
 
-def for_events(highs: Floats, stray: Mask, margin: float, share: float) -> Floats:
-    """[series]: the threshold of a series that has no noise, only events in its `stray` hours of the day.
+def for_events(highs: Floats, event_hours: Mask, margin: float, share: float) -> Floats:
+    """[series]: the threshold of a series that has no noise, only events in its `event_hours` of the day.
 
-    The largest event of each day takes the place of the hourly peak, and events of uneven size get more room.
+    Each day's largest event takes the place of the hourly peak. Events of uneven size get a wider margin.
     """
-    small, large = quantiles(_daily_events(highs, stray), (1 - share, share))
-    unevenness = np.clip(np.nan_to_num(ratio(large, _positive(small)), nan=1), 1, ROOM**2)
+    small, large = quantiles(_daily_events(highs, event_hours), (1 - share, share))
+    unevenness = np.clip(np.nan_to_num(ratio(large, _positive(small)), nan=1), 1, SIZE_RATIO**2)
     thresholds: Floats = margin * large * unevenness
     return thresholds
 
 
-def usual_event(highs: Floats, stray: Mask) -> Floats:
+def usual_event(highs: Floats, event_hours: Mask) -> Floats:
     """[series]: the largest event of a usual day, among those that have any."""
-    return median(_positive(_daily_events(highs, stray)))
+    return median(_positive(_daily_events(highs, event_hours)))
 
 
-def _daily_events(highs: Floats, stray: Mask) -> Floats:
-    return peaks(np.where(np.tile(stray, highs.shape[2] // 24), np.fmax.reduce(highs, axis=1), np.nan), 24)
+def _daily_events(highs: Floats, event_hours: Mask) -> Floats:
+    return peaks(
+        np.where(np.tile(event_hours, highs.shape[2] // 24), np.fmax.reduce(highs, axis=1), np.nan), 24
+    )
 
 
 @uncounted

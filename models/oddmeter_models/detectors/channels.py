@@ -10,9 +10,9 @@ from oddmeter_models.calibration import tail
 from oddmeter_models.calibration.peaks import DOWN, UP, hourly_peaks, whole_weeks
 from oddmeter_models.detectors import online
 from oddmeter_models.detectors.contract import Channel
-from oddmeter_models.detectors.seasonal.baseline import SURE_AFTER
+from oddmeter_models.detectors.seasonal.baseline import PROVISIONAL_FOR
 from oddmeter_models.episodes import gathering, tracked, tracking
-from oddmeter_models.episodes.point import Given
+from oddmeter_models.episodes.point import Inputs
 from oddmeter_models.evidence import SCALES
 from oddmeter_models.evidence.sampling import no_sample
 from oddmeter_models.forecast.transform import Transform
@@ -49,9 +49,9 @@ def fit(channel: Channel, deviation: Floats, past: Window) -> Arrays:
         thresholds = _thresholds(highs, channel, past.step)
         return {"threshold": thresholds.astype(np.float32).reshape(entities, streams, 24)}
     own = repeated(blank(channel, 1), entities)
-    own["home"][:], own["unsure"][:] = 0, size * past.step < SURE_AFTER
+    own["usual_level"][:], own["provisional"][:] = 0, size * past.step < PROVISIONAL_FOR
     settings = tracked.settings_of(past.step, past.times[0])
-    highs, _ = gathering.peaks_of(_as_it_is(series, past, np.arange(entities)), own, settings, hours)
+    highs, _ = gathering.peaks_of(_untransformed(series, past, np.arange(entities)), own, settings, hours)
     for scale in range(SCALES):
         own["thresholds"][:, scale, UP, :24] = _thresholds(highs[:, scale], channel, past.step)
     own["thresholds"][:, :, DOWN] = np.inf
@@ -80,7 +80,7 @@ def score(
         return policy.sensitivity * series / thresholds(window, own, rows)[:, 0]
     settings = tracked.settings_of(window.step, window.times[0], policy)
     track = tracking.track(
-        _as_it_is(series, window, rows), tracked.model_of(own), tracked.state_of(own), settings
+        _untransformed(series, window, rows), tracked.model_of(own), tracked.state_of(own), settings
     )
     spike = ratio(series - track.expected, track.upper - track.expected)
     return np.maximum(np.fmax(spike, track.lasting), 0)
@@ -96,8 +96,8 @@ def _thresholds(highs: Floats, channel: Channel, step: int) -> Floats:
     return np.clip(tail.fit(highs, step, channel.margin).thresholds[:, UP], LEAST_DISTANCE, LARGEST)
 
 
-def _as_it_is(series: Floats, window: Window, rows: Indices) -> Given:
+def _untransformed(series: Floats, window: Window, rows: Indices) -> Inputs:
     count, zeros = len(series), np.zeros(series.shape)
     transform = Transform(np.zeros(count), np.ones(count), np.zeros(count, bool), np.zeros(count))
     resets, zones = np.zeros(series.shape, bool), np.zeros(count, np.intp)
-    return Given(series, transform, zeros, zeros, zeros, resets, window.hours, zones, rows, no_sample(count))
+    return Inputs(series, transform, zeros, zeros, zeros, resets, window.hours, zones, rows, no_sample(count))

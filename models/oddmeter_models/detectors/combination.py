@@ -49,10 +49,10 @@ def of_forecast(
     expected = np.clip(expected, least, baseline.upper)  # so that the two bands overlap
     with np.errstate(invalid="ignore"):
         half = width * (baseline.upper - baseline.lower) / 2
-        speaks = np.isfinite(expected + half)
-        lower = np.where(speaks, expected - half, baseline.lower)
-        upper = np.where(speaks, expected + half, baseline.upper)
-    expected = np.where(speaks, expected, baseline.expected)
+        applies = np.isfinite(expected + half)
+        lower = np.where(applies, expected - half, baseline.lower)
+        upper = np.where(applies, expected + half, baseline.upper)
+    expected = np.where(applies, expected, baseline.expected)
     return of_baseline(replace(baseline, expected=expected, lower=lower, upper=upper), policy, quorum)
 
 
@@ -67,13 +67,13 @@ def of_distance(score: Floats, reading: Reading, values: Floats, policy: Policy)
     return Verdict(score, reading.expected, share)
 
 
-def louder(one: Verdict, other: Verdict) -> Verdict:
+def stronger(one: Verdict, other: Verdict) -> Verdict:
     """The first one's expectation stands, unless it has no band and the other raises the alarm."""
     wins = ((other.score > one.score) | np.isnan(one.score))[:, None]
-    speaks = np.isnan(one.score)[:, None] | wins & (other.score > 1)[:, None] & np.isnan(one.upper)
+    applies = np.isnan(one.score)[:, None] | wins & (other.score > 1)[:, None] & np.isnan(one.upper)
     return Verdict(
         np.fmax(one.score, other.score),
-        np.where(speaks, other.expected, one.expected),
+        np.where(applies, other.expected, one.expected),
         np.where(wins, other.share, one.share),
         np.fmax(one.lower, other.lower),
         np.fmin(one.upper, other.upper),
@@ -83,7 +83,7 @@ def louder(one: Verdict, other: Verdict) -> Verdict:
 def scores_of(
     verdicts: list[Verdict], baseline: Baseline, policy: Policy, by_detector: dict[str, Floats], young: Mask
 ) -> Scores:
-    verdict, values = reduce(louder, verdicts), baseline.value
+    verdict, values = reduce(stronger, verdicts), baseline.value
     unknown = np.isnan(verdict.score)[:, None]
     lower = np.where(baseline.signed, verdict.lower, np.maximum(verdict.lower, 0))
     upper = np.broadcast_to(verdict.upper, values.shape)

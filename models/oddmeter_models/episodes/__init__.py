@@ -14,7 +14,7 @@ import numpy as np
 from oddmeter_models.base.block import Floats
 from oddmeter_models.base.compiled import uncounted
 from oddmeter_models.base.table import blank_record
-from oddmeter_models.constants import DRIFT, POINTS, RARE, RECENT_DAYS, RELEASE, ROOM
+from oddmeter_models.constants import DRIFT, POINTS, RARE, RECENT_DAYS, RELEASE, SIZE_RATIO
 
 NORMAL, ALARMED, RECOVERING, ACCEPTED = 0.0, 1.0, 2.0, 3.0
 
@@ -94,9 +94,9 @@ def has_settled(episode: Episode, now: int, expected: float, excess: float, pati
         return False
     # The ridge keeps half a day's rise of the profile from being mistaken for a slope, or the reverse.
     variance = (1 + RARE) * episode.expected_expected
-    swing = episode.age_expected / variance if variance else 0
-    rise = episode.age_excess - swing * episode.expected_excess
-    slope = rise / (episode.age_age - swing * episode.age_expected)
+    cycle = episode.age_expected / variance if variance else 0
+    rise = episode.age_excess - cycle * episode.expected_excess
+    slope = rise / (episode.age_age - cycle * episode.age_expected)
     return not slope * age / excess > DRIFT
 
 
@@ -105,7 +105,7 @@ def accept(episode: Episode, now: int, day: float, misfit: float) -> None:
     """`misfit` is the most by which the profile can be wrong at the new level. `day` is in steps."""
     if is_open(episode):
         # The episode shows how wrong it really is, for a part of the day.
-        seen = (episode.highest - episode.lowest) * ROOM * max(day / (now - episode.onset), 1)
+        seen = (episode.highest - episode.lowest) * SIZE_RATIO * max(day / (now - episode.onset), 1)
         episode.former, misfit = episode.baseline, np.fmin(misfit, seen)
     episode.superseded = 1
     episode.phase, episode.misfit = ACCEPTED, np.fmax(misfit, episode.misfit)
@@ -120,7 +120,7 @@ def measure_misfit(episode: Episode, now: int, level: float, day: float) -> None
     """Each whole day at an accepted level shows how wrong the profile still is."""
     episode.lowest, episode.highest = np.fmin(episode.lowest, level), np.fmax(episode.highest, level)
     if now >= episode.onset + day:
-        episode.misfit = np.fmin(episode.misfit, ROOM * (episode.highest - episode.lowest))
+        episode.misfit = np.fmin(episode.misfit, SIZE_RATIO * (episode.highest - episode.lowest))
         episode.onset, episode.lowest, episode.highest = now, np.nan, np.nan
 
 

@@ -10,12 +10,12 @@ from oddmeter_models.base.block import Floats, Indices, Mask
 from oddmeter_models.base.compiled import uncounted
 from oddmeter_models.base.robust import middle
 from oddmeter_models.episodes import NORMAL, Episode
-from oddmeter_models.evidence import SLOW, Memory, sampling
+from oddmeter_models.evidence import SLOW, Residuals, sampling
 from oddmeter_models.evidence.sampling import Sample
 from oddmeter_models.forecast.transform import Transform, forward, gain, inverse
 
 
-class Given(NamedTuple):
+class Inputs(NamedTuple):
     """The points to go through, and their forecast. Arrays are [series, time] unless they say otherwise."""
 
     values: Floats
@@ -29,12 +29,12 @@ class Given(NamedTuple):
     rows: Indices  # [series]; of the model and the state
     sample: Sample
 
-    def part(self, series: Indices, times: slice) -> "Given":
+    def part(self, series: Indices, times: slice) -> "Inputs":
         timed = ("values", "profile", "below", "above", "reset")
         arrays: dict[str, Any] = {
             name: np.ascontiguousarray(getattr(self, name)[series, times]) for name in timed
         }
-        return Given(
+        return Inputs(
             **arrays,
             transform=self.transform.take(series),
             hours=np.ascontiguousarray(self.hours[:, times]),
@@ -60,25 +60,34 @@ class Point(NamedTuple):
 
 @uncounted
 def take(
-    given: Given, series: int, time: int, now: int, memory: Memory, count: int, episode: Episode, lost: float
+    inputs: Inputs,
+    series: int,
+    time: int,
+    now: int,
+    residuals: Residuals,
+    count: int,
+    episode: Episode,
+    lost: float,
 ) -> tuple[Point, int]:
-    """Forecast a point, then add it to the `count` in `memory`. A gap may move the level by `lost`."""
-    transform, profile, value = given.transform, given.profile[series, time], given.values[series, time]
+    """Forecast a point, then add it to the `count` in `residuals`. A gap may move the level by `lost`."""
+    transform, profile, value = inputs.transform, inputs.profile[series, time], inputs.values[series, time]
     residual = forward(transform, series, value) - profile
-    evidence.turn(memory, now)
-    if given.reset[series, time]:
-        evidence.start_afresh(memory, residual)
+    evidence.turn(residuals, now)
+    if inputs.reset[series, time]:
+        evidence.reset(residuals, residual)
         count, episode.phase = 0, NORMAL
-    episodes.forget(episode, np.inf if given.reset[series, time] else now)
+    episodes.forget(episode, np.inf if inputs.reset[series, time] else now)
 
-    below, above = given.below[series, time], given.above[series, time]
+    below, above = inputs.below[series, time], inputs.above[series, time]
     if episodes.is_open(episode):
-        centre, doubt = episode.baseline, episode.tolerance
+        centre, tolerance = episode.baseline, episode.tolerance
         former = episode.former if episode.side * (episode.former - centre) < 0 else np.nan
     else:
-        centre, doubt = (middle(memory.ordered, count), 0.0) if count else (memory.medians[SLOW], lost)
+        centre, tolerance = (
+            (middle(residuals.ordered, count), 0.0) if count else (residuals.medians[SLOW], lost)
+        )
         former = episode.former
-    low, high = np.fmin(centre - below - doubt, former), np.fmax(centre + above + doubt, former)
+    low, high = np.fmin(centre - below - tolerance, former), np.fmax(centre + above + tolerance, former)
     expected = inverse(transform, series, centre + profile)
     least = expected if low == centre else inverse(transform, series, low + profile)
     most = expected if high == centre else inverse(transform, series, high + profile)
@@ -90,23 +99,23 @@ def take(
     point = Point(
         series, time, now, centre, expected, least, most, excess, gain(transform, series, centre, profile)
     )
-    return point, evidence.add(memory, count, now, residual)
+    return point, evidence.add(residuals, count, now, residual)
 
 
 @uncounted
-def point_error(given: Given, point: Point, side: float) -> float:
-    return sampling.error(given.sample, point.series, point.time, point.expected, side, False)
+def point_error(inputs: Inputs, point: Point, side: float) -> float:
+    return sampling.error(inputs.sample, point.series, point.time, point.expected, side, False)
 
 
 @uncounted
-def level_error(given: Given, point: Point, reference: float, moved: float) -> float:
+def level_error(inputs: Inputs, point: Point, reference: float, moved: float) -> float:
     """How far chance may take a median from its `reference`, to the side that it `moved` to."""
     series, time, side = point.series, point.time, 1.0 if moved > 0 else -1.0
-    if not sampling.is_counted(given.sample, series, time):
+    if not sampling.is_counted(inputs.sample, series, time):
         return 0.0
-    expected = in_units(given, point, reference)
-    bound = expected + side * sampling.error(given.sample, series, time, expected, side, True)
-    return float(abs(forward(given.transform, series, bound) - given.profile[series, time] - reference))
+    expected = in_units(inputs, point, reference)
+    bound = expected + side * sampling.error(inputs.sample, series, time, expected, side, True)
+    return float(abs(forward(inputs.transform, series, bound) - inputs.profile[series, time] - reference))
 
 
 @uncounted
@@ -116,5 +125,5 @@ def beyond(moved: float, chance: float) -> float:
 
 
 @uncounted
-def in_units(given: Given, point: Point, residual: float) -> float:
-    return inverse(given.transform, point.series, residual + given.profile[point.series, point.time])
+def in_units(inputs: Inputs, point: Point, residual: float) -> float:
+    return inverse(inputs.transform, point.series, residual + inputs.profile[point.series, point.time])

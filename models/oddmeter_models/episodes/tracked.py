@@ -11,16 +11,16 @@ from oddmeter_models.base.compiled import kernel, uncounted
 from oddmeter_models.base.table import records
 from oddmeter_models.calibration.peaks import COLUMNS, HOURS
 from oddmeter_models.constants import BLOCKS, POINTS
-from oddmeter_models.evidence import SCALES, Memory
+from oddmeter_models.evidence import SCALES, Residuals
 from oddmeter_models.options import Policy
 
 
 class Model(NamedTuple):
     thresholds: NDArray[np.float32]  # [row, scale, side, column]; NaN until there is a fit
     weekly_job: Mask  # [row, hour of the week]
-    home: Floats  # [row]; the level of the last days, towards which a move is no fault; or NaN
-    swing: Floats  # [row]; the range of the profile
-    unsure: Mask  # [row]; seen for too short a time for `thresholds` to be enough
+    usual_level: Floats  # [row]; the level of the last days, towards which a move is no fault; or NaN
+    amplitude: Floats  # [row]; the range of the profile
+    provisional: Mask  # [row]; seen for too short a time for `thresholds` to be enough
 
 
 class State(NamedTuple):
@@ -30,7 +30,7 @@ class State(NamedTuple):
     medians: Floats  # [row, scale]
     newest: NDArray[np.int64]  # [row]; the time of the last point, in steps
     noise: Floats  # [row]; widens the threshold of STEP
-    largest: Floats  # [row, scale]; of the evidence so far, for as long as the model is unsure
+    largest: Floats  # [row, scale]; of the evidence so far, for as long as the model is provisional
     readings: Floats  # [row, scale]
 
 
@@ -47,9 +47,9 @@ def blank_model() -> Arrays:
     return {
         "thresholds": np.full((SCALES, 2, COLUMNS), np.nan, np.float32),
         "weekly_job": np.zeros(HOURS, bool),
-        "home": np.array(np.nan),
-        "swing": np.array(0.0),
-        "unsure": np.array(True),
+        "usual_level": np.array(np.nan),
+        "amplitude": np.array(0.0),
+        "provisional": np.array(True),
     }
 
 
@@ -90,5 +90,5 @@ def column_of(model: Model, row: int, hour: int) -> int:
 
 
 @kernel
-def memory_of(state: State, row: int, settings: Settings, ordered: Floats, spare: Floats) -> Memory:
-    return Memory(state.points[row], state.blocks[row], state.medians[row], settings.block, ordered, spare)
+def residuals_of(state: State, row: int, settings: Settings, ordered: Floats, spare: Floats) -> Residuals:
+    return Residuals(state.points[row], state.blocks[row], state.medians[row], settings.block, ordered, spare)

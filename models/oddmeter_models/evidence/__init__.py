@@ -29,7 +29,7 @@ LEVELS = ABRUPT, GRADUAL, SLOW
 AGES = (2, 3), (GRADUAL_FROM, GRADUAL_TO), (2, BLOCKS - 1)  # the youngest and the oldest block of each
 
 
-class Memory(NamedTuple):
+class Residuals(NamedTuple):
     """One series' residuals. In the two rings, a point or a block has the place that its time gives it."""
 
     points: Floats
@@ -51,120 +51,120 @@ def reach(step: int) -> Floats:
 
 
 @uncounted
-def resume(memory: Memory, newest: int, first: int) -> int:
+def resume(residuals: Residuals, newest: int, first: int) -> int:
     """Forget what lies between the `newest` point and the `first` to come. Gives the count of known points.
 
     That is a gap or, after a fit, time to be gone over again.
     """
     if first > newest + 1:
-        _overwrite(memory.points, newest + 1, first - 1, np.nan)
-        following = newest // memory.block + 1
-        for block in range(following, min((first - 1) // memory.block + 1, following + BLOCKS)):
-            turn(memory, block * memory.block)
+        _overwrite(residuals.points, newest + 1, first - 1, np.nan)
+        following = newest // residuals.block + 1
+        for block in range(following, min((first - 1) // residuals.block + 1, following + BLOCKS)):
+            turn(residuals, block * residuals.block)
     elif first <= newest:
-        _overwrite(memory.points, 0, POINTS, np.nan)
-        rewrite(memory, first, newest, np.nan)
-        refresh(memory, first)
+        _overwrite(residuals.points, 0, POINTS, np.nan)
+        rewrite(residuals, first, newest, np.nan)
+        refresh(residuals, first)
     count = 0
-    for point in memory.points:
-        count = insert(memory.ordered, count, point)
+    for point in residuals.points:
+        count = insert(residuals.ordered, count, point)
     return count
 
 
 @uncounted
-def turn(memory: Memory, now: int) -> None:
+def turn(residuals: Residuals, now: int) -> None:
     """Begin a new block, if it is time to."""
-    if now % memory.block == 0:
-        learn(memory, now, np.nan)
-        refresh(memory, now)
+    if now % residuals.block == 0:
+        learn(residuals, now, np.nan)
+        refresh(residuals, now)
 
 
 @uncounted
-def add(memory: Memory, count: int, now: int, residual: float) -> int:
-    count = exchange(memory.ordered, count, memory.points[now % POINTS], residual)
-    memory.points[now % POINTS] = residual
+def add(residuals: Residuals, count: int, now: int, residual: float) -> int:
+    count = exchange(residuals.ordered, count, residuals.points[now % POINTS], residual)
+    residuals.points[now % POINTS] = residual
     return count
 
 
 @uncounted
-def learn(memory: Memory, now: int, level: float) -> None:
-    memory.blocks[now // memory.block % BLOCKS] = level
+def learn(residuals: Residuals, now: int, level: float) -> None:
+    residuals.blocks[now // residuals.block % BLOCKS] = level
 
 
 @uncounted
-def rewrite(memory: Memory, since: int, now: int, level: float) -> None:
+def rewrite(residuals: Residuals, since: int, now: int, level: float) -> None:
     """Remember the time `since` then as having been at `level`."""
-    _overwrite(memory.blocks, since // memory.block, now // memory.block, level)
-    refresh(memory, now)
+    _overwrite(residuals.blocks, since // residuals.block, now // residuals.block, level)
+    refresh(residuals, now)
 
 
 @uncounted
-def start_afresh(memory: Memory, level: float) -> None:
-    _overwrite(memory.points, 0, POINTS, np.nan)
-    _overwrite(memory.blocks, 0, BLOCKS, np.nan)
-    _overwrite(memory.medians, 0, SCALES, np.nan)
-    memory.medians[SLOW] = level
+def reset(residuals: Residuals, level: float) -> None:
+    _overwrite(residuals.points, 0, POINTS, np.nan)
+    _overwrite(residuals.blocks, 0, BLOCKS, np.nan)
+    _overwrite(residuals.medians, 0, SCALES, np.nan)
+    residuals.medians[SLOW] = level
 
 
 @uncounted
-def refresh(memory: Memory, now: int) -> None:
+def refresh(residuals: Residuals, now: int) -> None:
     """Take the medians of the blocks. That of SLOW outlasts a gap."""
-    block = now // memory.block
+    block = now // residuals.block
     for scale in LEVELS:
         youngest, oldest = AGES[scale]
         count = 0
         for age in range(youngest, oldest + 1):
-            memory.spare[count] = memory.blocks[(block - age) % BLOCKS]
-            count += not np.isnan(memory.spare[count])
+            residuals.spare[count] = residuals.blocks[(block - age) % BLOCKS]
+            count += not np.isnan(residuals.spare[count])
         if count:
-            lower = _nth(memory.spare, count, (count - 1) // 2, np.fmin(memory.medians[scale], np.inf))
-            memory.medians[scale] = (lower + _nth(memory.spare, count, count // 2, lower)) / 2
+            lower = _nth(residuals.spare, count, (count - 1) // 2, np.fmin(residuals.medians[scale], np.inf))
+            residuals.medians[scale] = (lower + _nth(residuals.spare, count, count // 2, lower)) / 2
         elif scale != SLOW:
-            memory.medians[scale] = np.nan
+            residuals.medians[scale] = np.nan
 
 
 @uncounted
-def shift(memory: Memory, scale: int, level: float, count: int) -> tuple[float, float]:
+def shift(residuals: Residuals, scale: int, level: float, count: int) -> tuple[float, float]:
     """How far the `level` of `count` points has moved at a scale, or NaN, and from where."""
-    reference = memory.medians[scale]
+    reference = residuals.medians[scale]
     return (level - reference) * np.sqrt(count / POINTS), reference
 
 
 @uncounted
 def departure(
-    moved: float, level: float, reference: float, home: float, former: float
+    moved: float, level: float, reference: float, usual_level: float, former: float
 ) -> tuple[float, float]:
-    """The part of a move that is no return to `home` or to a `former` level, and where that part starts."""
+    """The part of a move that is no return to the usual level or a `former` one, and where it starts."""
     side = np.copysign(1.0, moved)
-    start = side * np.fmax(side * reference, np.fmax(side * home, side * former))
+    start = side * np.fmax(side * reference, np.fmax(side * usual_level, side * former))
     return np.maximum(np.minimum(abs(moved), side * (level - start) / RETURN), 0), start
 
 
 @uncounted
-def farthest(memory: Memory, now: int, side: float) -> float:
+def farthest(residuals: Residuals, now: int, side: float) -> float:
     """The one of the newest few points that is farthest to a `side`."""
     reach = np.nan
     for age in range(REPEATS):
-        reach = np.fmax(reach, side * memory.points[(now - age) % POINTS])
+        reach = np.fmax(reach, side * residuals.points[(now - age) % POINTS])
     return side * reach
 
 
 @uncounted
-def has_leapt(memory: Memory, count: int, now: int, side: float, goal: float) -> bool:
+def has_jumped(residuals: Residuals, count: int, now: int, side: float, goal: float) -> bool:
     """Whether the newest point has left the others on their `side`, and come over halfway to `goal`."""
     if count <= REPEATS:
         return False
-    nearest = memory.ordered[REPEATS - 1 if side > 0 else count - REPEATS]
-    leap = side * (nearest - memory.points[now % POINTS])
-    return bool(2 * leap > side * (middle(memory.ordered, count) - goal))
+    nearest = residuals.ordered[REPEATS - 1 if side > 0 else count - REPEATS]
+    leap = side * (nearest - residuals.points[now % POINTS])
+    return bool(2 * leap > side * (middle(residuals.ordered, count) - goal))
 
 
 @uncounted
-def undoes_a_jump(memory: Memory, now: int, jump: float) -> bool:
+def undoes_a_jump(residuals: Residuals, now: int, jump: float) -> bool:
     """Whether the remembered blocks have jumped the other way, by most of this `jump`."""
-    newest = now // memory.block
+    newest = now // residuals.block
     for block in range(newest - BLOCKS + 2, newest):
-        if (memory.blocks[(block - 1) % BLOCKS] - memory.blocks[block % BLOCKS]) / jump > RETURN:
+        if (residuals.blocks[(block - 1) % BLOCKS] - residuals.blocks[block % BLOCKS]) / jump > RETURN:
             return True
     return False
 

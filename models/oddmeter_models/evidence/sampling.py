@@ -1,4 +1,4 @@
-"""Sampling error: how far a share, a mean or a quantile of a few events may stray by chance alone.
+"""Sampling error: how far a share, a mean or a quantile of a few events may move by chance alone.
 
 | Statistic | Bound |
 |---|---|
@@ -20,8 +20,8 @@ from oddmeter_models.base.clock import DAY
 from oddmeter_models.base.compiled import kernel, uncounted
 from oddmeter_models.base.robust import mean, median, quantile, rolling_median
 from oddmeter_models.base.window import Window
-from oddmeter_models.constants import MOST, POINTS, RARE, ROOM, SIGMAS
-from oddmeter_models.forecast.profile import Scale
+from oddmeter_models.constants import MOST, POINTS, RARE, SIGMAS, SIZE_RATIO
+from oddmeter_models.forecast.profile import TransformPrior
 from oddmeter_models.options import Statistic
 
 NEWTON_STEPS = 5  # enough for three digits of either bound
@@ -103,10 +103,12 @@ def sample_of(window: Window, statistic: Statistic | None, own: Arrays, rows: In
     )
 
 
-def scale_of(own: Arrays) -> Scale:
+def transform_prior(own: Arrays) -> TransformPrior:
     """A share moves by whole events. One near its whole, as of successes, matters long before a third."""
-    grain = own["whole"] / np.maximum(own["volume"].min(axis=1), 1)
-    return Scale(np.nan_to_num(grain), (2 * own["share"] > own["whole"]) & ~np.isnan(grain))
+    granularity = own["whole"] / np.maximum(own["volume"].min(axis=1), 1)
+    return TransformPrior(
+        np.nan_to_num(granularity), (2 * own["share"] > own["whole"]) & ~np.isnan(granularity)
+    )
 
 
 @uncounted
@@ -121,7 +123,7 @@ def error(sample: Sample, series: int, time: int, expected: float, side: float, 
         return 0.0
     behind = sample.events[series, time]
     events, whole = sample.pooled[series, time] if pooled else behind, sample.whole[series]
-    if expected <= ROOM * whole:
+    if expected <= SIZE_RATIO * whole:
         usual = sample.share[series] / whole
         return float(whole * share_error(expected / whole, usual, behind, events, side))
     logarithm = sample.spread[series] * _look_up(sample.errors, int(side > 0), events)

@@ -18,7 +18,7 @@ from oddmeter_models.constants import CLOCK_GAIN, EDGE, LOG_OFFSET, MOST, SLOT
 from oddmeter_models.forecast.decomposition import KINDS, NO_WEEKEND, Decomposition, decompose, rises_steadily
 from oddmeter_models.forecast.transform import Transform
 
-CLOCK_DOUBT = 3 * DAY  # clocks change on a Sunday, and a fit needs two workdays to tell who followed
+CLOCK_GRACE = 3 * DAY  # clocks change on a Sunday, and a fit needs two workdays to tell who followed
 
 
 class Seasonal(NamedTuple):
@@ -29,10 +29,10 @@ class Seasonal(NamedTuple):
     above: Floats
 
 
-class Scale(NamedTuple):
-    """What is known of each series' scale beforehand."""
+class TransformPrior(NamedTuple):
+    """What is known of each series before its transform is chosen."""
 
-    grain: Floats  # the step between the values that it can take, or 0
+    granularity: Floats  # the step between the values that it can take, or 0
     linear: Mask
 
 
@@ -44,7 +44,7 @@ def blank(step: int) -> Arrays:
     """The profile of a series that is not yet known, which is 0 throughout."""
     return {
         "centre": np.array(0.0),
-        "unit": np.array(1.0),
+        "scale": np.array(1.0),
         "log": np.array(False),
         "high": np.array(0.0),
         "level": np.array(0.0),
@@ -59,14 +59,14 @@ def blank(step: int) -> Arrays:
 
 
 def transform_of(own: Arrays, rows: Indices) -> Transform:
-    return Transform(own["centre"], own["unit"], own["log"], own["high"]).take(rows)
+    return Transform(own["centre"], own["scale"], own["log"], own["high"]).take(rows)
 
 
 def predict(own: Arrays, rows: Indices, times: NDArray[np.int64], step: int, timezone: str) -> Seasonal:
     clocks, until = clock.clocks(times, timezone), own["until"][rows]
     # Another zone may have changed its clocks since the model could tell whether the series follows it.
     fits, fit_of = np.unique(until, return_inverse=True)
-    before = np.maximum(fits - CLOCK_DOUBT, 0)
+    before = np.maximum(fits - CLOCK_GRACE, 0)
     offsets = np.ascontiguousarray((clock.clocks(before, timezone) - before).T[fit_of])
     return _along(own, rows, times, clocks, offsets, step)
 
@@ -91,7 +91,7 @@ def range_of(own: Arrays, rows: Indices, times: NDArray[np.int64]) -> tuple[Floa
     return trend + shapes.min(axis=(1, 2))[:, None], trend + shapes.max(axis=(1, 2))[:, None]
 
 
-def fit(values: Floats, past: Window, own: Arrays, scale: Scale) -> Seasonal:
+def fit(values: Floats, past: Window, own: Arrays, prior: TransformPrior) -> Seasonal:
     """Fills in the blank `own`. Gives the profile over the `past`, each day as the others predict it."""
     times, step, clocks = past.times, past.step, past.clocks
     per_day, until = slots_a_day(step), int(times[-1])
@@ -100,7 +100,7 @@ def fit(values: Floats, past: Window, own: Arrays, scale: Scale) -> Seasonal:
     slots = (int(slot_of.max()) // per_day + 1) * per_day
     raw = _slot_medians(values, slot_of[0], slots)
     steady = rises_steadily(raw, per_day)
-    transform = _choose_transform(raw, values, steady, scale)
+    transform = _choose_transform(raw, values, steady, prior)
 
     def by_clock(zone: int) -> Decomposition:
         folded = transform.forward(_slot_medians(values, slot_of[zone], slots) if zone else raw)
@@ -112,7 +112,7 @@ def fit(values: Floats, past: Window, own: Arrays, scale: Scale) -> Seasonal:
         wins = other.beats(best, CLOCK_GAIN)
         best, own["zone"][wins] = other.where(wins, best), zone
 
-    own["centre"][:], own["unit"][:], own["log"][:], own["high"][:] = transform
+    own["centre"][:], own["scale"][:], own["log"][:], own["high"][:] = transform
     own["level"][:], own["shapes"][:], own["weekend"][:] = best.level, best.shapes, best.weekend
     own["slope"][:], own["steady"][:], own["until"][:] = best.slope * per_day / DAY, steady, until
     own["edge"][:] = EDGE * np.abs(np.diff(best.shapes, append=best.shapes[..., :1])).mean(axis=2).max(axis=1)
@@ -142,13 +142,13 @@ def _trend(own: Arrays, rows: Indices, times: NDArray[np.int64]) -> Floats:
     return trend
 
 
-def _choose_transform(slots: Floats, values: Floats, steady: Mask, scale: Scale) -> Transform:
+def _choose_transform(slots: Floats, values: Floats, steady: Mask, prior: TransformPrior) -> Transform:
     """Signed, sparse and steadily rising series stay linear."""
     low, centre, high = quantiles(slots, (1 - MOST, 0.5, MOST))
-    log = (high > 0) & (high > low) & ~(values < 0).any(axis=1) & ~(steady | scale.linear)
-    unit = np.fmax(log * LOG_OFFSET * high, 2 * noise(values))  # noise alone must not reach down to zero
-    unit = np.maximum(unit, scale.grain)
-    return Transform(np.where(log, 0, centre), unit, log, np.log1p(log * high / unit))
+    log = (high > 0) & (high > low) & ~(values < 0).any(axis=1) & ~(steady | prior.linear)
+    scale = np.fmax(log * LOG_OFFSET * high, 2 * noise(values))  # noise alone must not reach down to zero
+    scale = np.maximum(scale, prior.granularity)
+    return Transform(np.where(log, 0, centre), scale, log, np.log1p(log * high / scale))
 
 
 @kernel

@@ -22,28 +22,32 @@ from oddmeter_models.constants import (
     MOST_JITTER,
     POINTS,
     REPEATS,
-    ROOM,
     SHORT_PERIOD,
+    SIZE_RATIO,
 )
 
 LEAST_BURSTS = REPEATS + 1  # to show that many gaps
 BURST, SILENCE = 1 / 2, 1 / 4  # of the usual size; between them, a burst has neither come nor failed to
 OVERDUE = 2.0  # the score, for an hour after a burst has failed to come
 
-BEAT = np.dtype([(name, np.float64) for name in ("due", "began", "heard", "missed", "first_missed")])
+PHASE = np.dtype([(name, np.float64) for name in ("due", "began", "last_seen", "missed", "first_missed")])
 
 
-class Beats(NamedTuple):
+class Bursts(NamedTuple):
     """[series, time] each."""
 
-    room: Floats  # signed, in the series' units; for a burst that is due or under way
+    allowance: Floats  # signed, in the series' units; for a burst that is due or under way
     overdue: Floats  # 0 or OVERDUE
 
 
 def blank() -> Arrays:
     unknown = np.array(np.nan)
     arrays = dict.fromkeys(("period", "jitter", "length", "size"), unknown)
-    return arrays | {"roomy": np.array(False), "reliable": np.zeros(7, bool), "beat": blank_record(BEAT)}
+    return arrays | {
+        "has_allowance": np.array(False),
+        "reliable": np.zeros(7, bool),
+        "phase": blank_record(PHASE),
+    }
 
 
 def follow(
@@ -53,30 +57,30 @@ def follow(
     times: NDArray[np.int64],
     patience: float,
     silence: float = SILENCE,
-) -> Beats:
-    """Advances `beat`. Silence is normal once it has lasted for `patience` seconds."""
-    tables = own["period"], own["jitter"], own["length"], own["size"], own["roomy"], own["reliable"]
-    return _follow(*tables, records(own["beat"], BEAT), rows, jumps, times, float(patience), silence)
+) -> Bursts:
+    """Advances `phase`. Silence is normal once it has lasted for `patience` seconds."""
+    tables = own["period"], own["jitter"], own["length"], own["size"], own["has_allowance"], own["reliable"]
+    return _follow(*tables, records(own["phase"], PHASE), rows, jumps, times, float(patience), silence)
 
 
-def excuse(own: Arrays, rows: Indices) -> None:
+def accept_silence(own: Arrays, rows: Indices) -> None:
     """Take the present silence as normal."""
-    records(own["beat"], BEAT)["first_missed"][rows] = -np.inf
+    records(own["phase"], PHASE)["first_missed"][rows] = -np.inf
 
 
-def hear(own: Arrays, rows: Indices, times: NDArray[np.int64]) -> None:
+def assume_burst(own: Arrays, rows: Indices, times: NDArray[np.int64]) -> None:
     """A burst may have come unseen before `times`."""
-    records(own["beat"], BEAT)["heard"][rows] = times
+    records(own["phase"], PHASE)["last_seen"][rows] = times
 
 
-def fit(values: Floats, jumps: Floats, times: NDArray[np.int64], step: int, own: Arrays) -> Beats:
-    """Fills in the blank `own`, and gives the beats of the history."""
+def fit(values: Floats, jumps: Floats, times: NDArray[np.int64], step: int, own: Arrays) -> Bursts:
+    """Fills in the blank `own`, and gives the bursts of the history."""
     hourly = max(HOUR // step, 1)
     for side in (-1, 1):
         highs = peaks(jumps, hourly, side)
         rare = -np.sort(np.nan_to_num(-highs))[:, min(LEAST_BURSTS, highs.shape[1]) - 1]
         for sizes in (rare, median(peaks(highs, max(DAY // (hourly * step), 1)))):
-            for series in np.flatnonzero(sizes > np.nan_to_num(np.abs(own["size"])) / ROOM):
+            for series in np.flatnonzero(sizes > np.nan_to_num(np.abs(own["size"])) / SIZE_RATIO):
                 size = sizes[series]
                 onsets = _whole_bursts(_onsets(jumps[series], side, size))
                 if (found := _regular(onsets)) and _are_alike(rises := side * jumps[series], onsets):
@@ -86,17 +90,17 @@ def fit(values: Floats, jumps: Floats, times: NDArray[np.int64], step: int, own:
                         continue
                     own["period"][series], own["jitter"][series] = period * step, max(jitter, 2) * step
                     own["length"][series], own["size"][series] = length * step, side * size
-    # In a period of a few steps, room would leave no point to measure the noise by.
-    own["roomy"][:] = own["period"] > max(SHORT_PERIOD, 2 * POINTS * step)
+    # In a period of a few steps, an allowance would leave no point to measure the noise by.
+    own["has_allowance"][:] = own["period"] > max(SHORT_PERIOD, 2 * POINTS * step)
 
     own["reliable"][:] = True
-    beats = follow(own, np.arange(len(values)), jumps, times, np.inf, BURST)
-    records(own["beat"], BEAT)["missed"] = np.nan
+    bursts = follow(own, np.arange(len(values)), jumps, times, np.inf, BURST)
+    records(own["phase"], PHASE)["missed"] = np.nan
     some = np.flatnonzero(~np.isnan(own["period"]))
     own["reliable"][:] = False
     if some.size:
-        own["reliable"][some] = _reliable(own, some, jumps[some], beats.overdue[some], times, step)
-    return beats
+        own["reliable"][some] = _reliable(own, some, jumps[some], bursts.overdue[some], times, step)
+    return bursts
 
 
 def _reliable(
@@ -109,7 +113,7 @@ def _reliable(
     before_any = starts <= (jumps / own["size"][rows, None] > BURST).argmax(axis=1)[:, None]
     reliable = np.stack([~(missed | before_any)[:, weekdays == day].all(axis=1) for day in range(7)], axis=1)
     due = reliable[:, weekdays]
-    loose = own["roomy"] & (own["jitter"] > np.maximum(2 * LEAST_JITTER * own["period"], 2 * step))
+    loose = own["has_allowance"] & (own["jitter"] > np.maximum(2 * LEAST_JITTER * own["period"], 2 * step))
     reliable[((missed & due).sum(axis=1) > 1) | (due.mean(axis=1) < 0.5) | loose[rows]] = False
     return reliable
 
@@ -168,7 +172,7 @@ def _is_the_days(period: float, jitter: float, is_long: bool) -> bool:
 def _are_alike(jumps: Floats, onsets: Indices) -> bool:
     """Events that are merely likelier at some hours are of all sizes."""
     small, large = quantiles(np.fmax.reduceat(jumps, onsets), (1 - MOST, MOST))
-    return bool(large <= ROOM * small)
+    return bool(large <= SIZE_RATIO * small)
 
 
 @kernel
@@ -190,36 +194,36 @@ def _follow(
     jitters: Floats,
     lengths: Floats,
     sizes: Floats,
-    roomy: Mask,
+    has_allowance: Mask,
     reliable: Mask,  # [row, day of the week]
-    beats: NDArray[Any],
+    phases: NDArray[Any],
     rows: Indices,
     jumps: Floats,
     times: NDArray[np.int64],
     patience: float,
     silence: float,
-) -> Beats:
-    result = Beats(np.zeros(jumps.shape), np.zeros(jumps.shape))
+) -> Bursts:
+    result = Bursts(np.zeros(jumps.shape), np.zeros(jumps.shape))
     for series, row in enumerate(rows):
-        period, jitter, size, beat = periods[row], jitters[row], sizes[row], beats[row]
+        period, jitter, size, phase = periods[row], jitters[row], sizes[row], phases[row]
         if np.isnan(period):
             continue
         for time, now in enumerate(times):
             jump = jumps[series, time] / size
             if not abs(jump) < silence:  # a gap may have hidden a burst
-                beat.heard, beat.missed, beat.first_missed = now, np.nan, np.nan
-            if now > beat.due + jitter:
-                silent = beat.heard < beat.due - jitter and now < beat.due + period + jitter
-                if silent and reliable[row, int(beat.due) // DAY % 7]:
-                    beat.missed, beat.first_missed = now, np.fmin(beat.first_missed, now)
-                beat.due += period * np.ceil((now - beat.due - jitter) / period)
-            is_due = now >= beat.due - jitter
+                phase.last_seen, phase.missed, phase.first_missed = now, np.nan, np.nan
+            if now > phase.due + jitter:
+                silent = phase.last_seen < phase.due - jitter and now < phase.due + period + jitter
+                if silent and reliable[row, int(phase.due) // DAY % 7]:
+                    phase.missed, phase.first_missed = now, np.fmin(phase.first_missed, now)
+                phase.due += period * np.ceil((now - phase.due - jitter) / period)
+            is_due = now >= phase.due - jitter
             # After a miss any burst sets the phase, as when a process has been restarted.
-            if jump > BURST and (is_due or not now < beat.began + period):
-                beat.began, beat.due = now, now + period
-            is_running = now < beat.began + ROOM * lengths[row] + jitter / 4
-            if roomy[row] and (is_due or is_running):
-                result.room[series, time] = ROOM * size
-            if now < beat.missed + HOUR and now < beat.first_missed + patience:
+            if jump > BURST and (is_due or not now < phase.began + period):
+                phase.began, phase.due = now, now + period
+            is_running = now < phase.began + SIZE_RATIO * lengths[row] + jitter / 4
+            if has_allowance[row] and (is_due or is_running):
+                result.allowance[series, time] = SIZE_RATIO * size
+            if now < phase.missed + HOUR and now < phase.first_missed + patience:
                 result.overdue[series, time] = OVERDUE
     return result

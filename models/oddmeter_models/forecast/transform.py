@@ -1,4 +1,4 @@
-"""The scale on which a series is judged: logarithmic where its noise and faults grow with its level."""
+"""A variance-stabilising transform: logarithmic where noise and faults grow with the level."""
 
 from typing import NamedTuple
 
@@ -11,16 +11,16 @@ FARTHEST = 1e150  # far from overflow even when squared
 
 
 class Transform(NamedTuple):
-    """y = (x - centre) / unit, and then log(1 + y) if `log`. Each is [series].
+    """y = (x - centre) / scale, and then log(1 + y) if `log`. Each is [series].
 
     >>> Transform(np.zeros(1), np.ones(1), np.array([True]), np.ones(1)).forward(np.array([[0, np.e - 1]]))
     array([[0., 1.]])
     """
 
     centre: Floats
-    unit: Floats
+    scale: Floats
     log: Mask
-    high: Floats  # on that scale; what the series is under most of the time
+    high: Floats  # transformed; what the series is under most of the time
 
     def forward(self, values: Floats) -> Floats:
         return _each(self, values, False)
@@ -32,12 +32,12 @@ class Transform(NamedTuple):
         return _gains(self, levels)
 
     def take(self, rows: Indices) -> "Transform":
-        return Transform(self.centre[rows], self.unit[rows], self.log[rows], self.high[rows])
+        return Transform(self.centre[rows], self.scale[rows], self.log[rows], self.high[rows])
 
 
 @uncounted
 def forward(transform: Transform, series: int, value: float) -> float:
-    scaled = (value - transform.centre[series]) / transform.unit[series]
+    scaled = (value - transform.centre[series]) / transform.scale[series]
     scaled = np.copysign(FARTHEST, scaled) if abs(scaled) > FARTHEST else scaled
     return float(np.log(1 + scaled) if transform.log[series] and scaled > 0 else scaled)
 
@@ -45,7 +45,7 @@ def forward(transform: Transform, series: int, value: float) -> float:
 @uncounted
 def inverse(transform: Transform, series: int, value: float) -> float:
     scaled = np.exp(value) - 1 if transform.log[series] and value > 0 else value
-    return float(transform.centre[series] + transform.unit[series] * scaled)
+    return float(transform.centre[series] + transform.scale[series] * scaled)
 
 
 @uncounted
@@ -55,7 +55,7 @@ def gain(transform: Transform, series: int, level: float, profile: float) -> flo
     The calibration knows the noise of each hour. Above the profile, or in a job, it grows in proportion.
     """
     above = max(level, 0) + max(profile - transform.high[series], 0)
-    return float(transform.unit[series] * (np.exp(max(0.0, above)) if transform.log[series] else 1))
+    return float(transform.scale[series] * (np.exp(max(0.0, above)) if transform.log[series] else 1))
 
 
 @kernel

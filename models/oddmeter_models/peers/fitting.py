@@ -14,12 +14,12 @@ from oddmeter_models.base.block import Arrays, Block, Floats, History, Keys, Mas
 from oddmeter_models.base.robust import LARGEST, known, median, quantile, quantiles
 from oddmeter_models.base.table import prefixed, repeated, under
 from oddmeter_models.base.window import Window
-from oddmeter_models.calibration import habits, scales
+from oddmeter_models.calibration import routines, scales
 from oddmeter_models.calibration.peaks import HOURS, whole_weeks
 from oddmeter_models.constants import MOST, POINTS
-from oddmeter_models.detectors.seasonal.baseline import SURE_AFTER
+from oddmeter_models.detectors.seasonal.baseline import PROVISIONAL_FOR
 from oddmeter_models.episodes import gathering, tracked
-from oddmeter_models.episodes.point import Given
+from oddmeter_models.episodes.point import Inputs
 from oddmeter_models.evidence import SCALES, sampling
 from oddmeter_models.evidence.sampling import Sample
 from oddmeter_models.fitting import BATCH_POINTS, LEAST_POINTS, Map
@@ -33,7 +33,7 @@ FIRST = np.zeros(1, np.intp)  # the rows of what has only one
 def blank_group(recipe: Recipe) -> Arrays:
     return prefixed("sampling", sampling.blank(recipe.statistic)) | {
         "log": np.array(False),
-        "unit": np.array(1.0),
+        "scale": np.array(1.0),
         "high": np.array(0.0),
         "thresholds": tracked.blank_model()["thresholds"],
         "offsets": np.full(2, np.nan),  # the range in which those of most siblings lie
@@ -43,7 +43,7 @@ def blank_group(recipe: Recipe) -> Arrays:
 def blank_sibling() -> Arrays:
     return {
         "offset": np.array(np.nan),  # its usual distance from the median
-        "home": np.array(0.0),  # the same, once it has kept to it for days
+        "usual_level": np.array(0.0),  # the same, once it has kept to it for days
         "thresholds": tracked.blank_model()["thresholds"],
     }
 
@@ -59,7 +59,7 @@ def fit(
     if not len(keys := model["keys"]):
         return model
     own = repeated(blank_group(recipe), len(keys))
-    for name in ("log", "unit", "high"):
+    for name in ("log", "scale", "high"):
         own[name][:] = model[f"own/baseline/profile/{name}"][:, 0]
     kept = present & np.isin(groups, keys)
     siblings = repeated(blank_sibling(), len(groups))
@@ -89,7 +89,7 @@ class _Group:
                 own[f"sampling/{name}"][0] = median(array, axis=0)
         self._past = past = Window.without_past(lanes.take(FIRST), POINTS, recipe.timezone)
         self._transform = group.transform_of(own, FIRST)
-        still, no_jobs = habits.standing_still(past.series, past.hours, FIRST), np.zeros((1, HOURS), bool)
+        still, no_jobs = routines.standing_still(past.series, past.hours, FIRST), np.zeros((1, HOURS), bool)
         self._traits = scales.Traits(self._transform.log, still, no_jobs, self._sample(past).is_continuous)
 
     def fit(self, lives: Iterable[Life], kept: Mask, siblings: Arrays) -> None:
@@ -98,21 +98,21 @@ class _Group:
         pooled, offsets = Lanes((2, SCALES, 2, hours)), []
         for batch in _batches(filter(None, (life.without(is_alone) for life in lives))):
             sure = {}
-            for life, given in zip(batch, self._distances(batch), strict=True):
-                peaks, offset = self._stray(life, given, hours)
+            for life, inputs in zip(batch, self._distances(batch), strict=True):
+                peaks, offset = self._stray(life, inputs, hours)
                 pooled.add(peaks, known(peaks.reshape(-1, hours), axis=0) > 0)
-                if (points := known(given.values[0])) >= LEAST_POINTS:
+                if (points := known(inputs.values[0])) >= LEAST_POINTS:
                     offsets.append(offset)
                     siblings["offset"][life.row] = offset
-                if kept[life.row] and points * self._recipe.step >= SURE_AFTER:
-                    siblings["home"][life.row], sure[life.row] = offset, peaks
+                if kept[life.row] and points * self._recipe.step >= PROVISIONAL_FOR:
+                    siblings["usual_level"][life.row], sure[life.row] = offset, peaks
             if sure:
                 siblings["thresholds"][list(sure)] = self._thresholds(np.stack(list(sure.values())))
         if not is_alone.all():
             self._own["thresholds"][:] = self._thresholds(quantile(pooled.filled(), MOST, axis=0)[None])
             self._own["offsets"][0] = np.nan_to_num(list(quantiles(np.array(offsets), (1 - MOST, MOST))))
 
-    def _distances(self, lives: Sequence[Life]) -> Iterator[Given]:
+    def _distances(self, lives: Sequence[Life]) -> Iterator[Inputs]:
         """Each life against the median. They are prepared as one series, with a gap before each."""
         past, gap = self._past, np.full((2, POINTS), np.nan)
         values, volume = np.concatenate([part for life in lives for part in (gap, life.points)], axis=1)
@@ -120,19 +120,19 @@ class _Group:
         volume, columns = group.joint_volume(volume, self._consensus.volume[:, columns]), columns[POINTS:]
         window = replace(past, padded=values[None, None], times=past.times[columns], volume=volume)
         medians, sample = self._consensus.median[:, columns], self._sample(window)
-        given, start = group.against(medians, window, self._transform, sample, FIRST), 0
-        given = given._replace(hours=past.hours[:1, columns])
+        inputs, start = group.against(medians, window, self._transform, sample, FIRST), 0
+        inputs = inputs._replace(hours=past.hours[:1, columns])
         for life in lives:
-            yield given.part(FIRST, slice(start, start + life.end - life.first))
+            yield inputs.part(FIRST, slice(start, start + life.end - life.first))
             start += life.end - life.first + POINTS
 
-    def _stray(self, life: Life, given: Given, hours: int) -> tuple[Floats, float]:
+    def _stray(self, life: Life, inputs: Inputs, hours: int) -> tuple[Floats, float]:
         """Both kinds of peaks [2, scale, side, hour] of a sibling's distance, and its offset."""
-        offset = float(median(self._transform.forward(given.values) - given.profile)[0])
+        offset = float(median(self._transform.forward(inputs.values) - inputs.profile)[0])
         state = repeated(tracked.blank_state(), 1)
         settings = tracked.settings_of(self._recipe.step, self._past.times[life.first])
         group.begin(state, FIRST, np.array([offset]), settings.first)
-        return np.concatenate(gathering.peaks_of(given, state, settings, hours)), offset
+        return np.concatenate(gathering.peaks_of(inputs, state, settings, hours)), offset
 
     def _sample(self, window: Window) -> Sample:
         return sampling.sample_of(window, self._recipe.statistic, under("sampling", self._own), FIRST)

@@ -10,7 +10,7 @@ from oddmeter_models.base.compiled import kernel
 from oddmeter_models.base.robust import insert
 from oddmeter_models.base.window import Window
 from oddmeter_models.episodes import tracked
-from oddmeter_models.episodes.point import Given
+from oddmeter_models.episodes.point import Inputs
 from oddmeter_models.evidence.sampling import Sample
 from oddmeter_models.forecast.transform import Transform
 from oddmeter_models.options import VOLUME
@@ -44,15 +44,15 @@ class Consensus:
 
 def transform_of(fitted: Arrays, rows: Indices) -> Transform:
     """Logarithms where the group has them. Otherwise the series' units, which no new fit changes."""
-    log, unit, high = (fitted[name][rows] for name in ("log", "unit", "high"))
-    return Transform(np.zeros(len(rows)), np.where(log, unit, 1), log, high)
+    log, scale, high = (fitted[name][rows] for name in ("log", "scale", "high"))
+    return Transform(np.zeros(len(rows)), np.where(log, scale, 1), log, high)
 
 
-def against(median: Floats, window: Window, transform: Transform, sample: Sample, rows: Indices) -> Given:
+def against(median: Floats, window: Window, transform: Transform, sample: Sample, rows: Indices) -> Inputs:
     """The siblings of a window, with their group's `median` [series, time] for a forecast."""
     room, resets = np.zeros(median.shape), np.zeros(median.shape, bool)
     profile, zones = transform.forward(np.ascontiguousarray(median)), np.zeros(len(rows), np.intp)
-    return Given(window.series, transform, profile, room, room, resets, window.hours, zones, rows, sample)
+    return Inputs(window.series, transform, profile, room, room, resets, window.hours, zones, rows, sample)
 
 
 def joint_volume(sibling: Floats, median: Floats) -> Floats:

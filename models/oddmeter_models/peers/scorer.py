@@ -11,7 +11,7 @@ from oddmeter_models.base.table import Table, prefixed, under
 from oddmeter_models.base.window import Window
 from oddmeter_models.constants import POINTS
 from oddmeter_models.episodes import tracked, tracking
-from oddmeter_models.episodes.point import Given
+from oddmeter_models.episodes.point import Inputs
 from oddmeter_models.episodes.tracking import Track
 from oddmeter_models.evidence import sampling
 from oddmeter_models.options import VOLUME, Policy, Recipe
@@ -55,9 +55,9 @@ class PeerScorer:
         laws = under("sampling", self._groups.columns)
         sample = sampling.sample_of(window, self._recipe.statistic, laws, families)
         transform = group.transform_of(self._groups.columns, families)
-        given = group.against(consensus.median[group_of], window, transform, sample, rows)
-        track = self._track(given, families, block, policy)
-        return verdict.of_siblings(block.values, given, track, consensus, together, group_of, policy)
+        inputs = group.against(consensus.median[group_of], window, transform, sample, rows)
+        track = self._track(inputs, families, block, policy)
+        return verdict.of_siblings(block.values, inputs, track, consensus, together, group_of, policy)
 
     def adopt(self, model: Arrays) -> None:
         self._medians.adopt(model | {"keys": model["group_keys"]})
@@ -110,7 +110,7 @@ class PeerScorer:
         new = ~columns["heir"][rows]
         rows, inherited = rows[new], self._groups.columns["thresholds"][families[new]]
         columns["thresholds"][rows] = np.fmax(columns["thresholds"][rows], inherited)
-        columns["unsure"][rows], columns["heir"][rows] = np.isnan(inherited).all(axis=(1, 2, 3)), True
+        columns["provisional"][rows], columns["heir"][rows] = np.isnan(inherited).all(axis=(1, 2, 3)), True
 
     def _window(self, block: Block, consensus: Consensus, group_of: Indices, rows: Indices) -> Window:
         """Without the points at which a sibling is alone."""
@@ -124,17 +124,19 @@ class PeerScorer:
             window, volume=shift_in(columns["recent_volume"], rows, skipped, volume[:, None])[:, 0]
         )
 
-    def _track(self, given: Given, families: Indices, block: Block, policy: Policy) -> Track:
+    def _track(self, inputs: Inputs, families: Indices, block: Block, policy: Policy) -> Track:
         """A sibling begins at its first point, and again if a fit has put its group on another scale."""
-        columns, rows = self._siblings.columns, given.rows
-        scale = np.where(columns["unsure"][rows], YOUNG, np.where(given.transform.log, LOGARITHMIC, LINEAR))
-        is_new, present = columns["scale"][rows] != scale, ~np.isnan(given.values)
+        columns, rows = self._siblings.columns, inputs.rows
+        scale = np.where(
+            columns["provisional"][rows], YOUNG, np.where(inputs.transform.log, LOGARITHMIC, LINEAR)
+        )
+        is_new, present = columns["scale"][rows] != scale, ~np.isnan(inputs.values)
         begins = np.where(is_new, np.where(present.any(axis=1), present.argmax(axis=1), block.size), 0)
         floats, masks = np.full((5, *present.shape), np.nan), np.zeros((3, *present.shape), bool)
         track = Track(*floats, *masks)
         for first in np.unique(begins[begins < block.size]).tolist():
             some = np.flatnonzero(begins == first)
-            part = given.part(some, slice(first, None))
+            part = inputs.part(some, slice(first, None))
             settings = tracked.settings_of(block.step, block.start + first * block.step, policy)
             new = is_new[some]
             self._begin(part.part(np.flatnonzero(new), slice(1)), families[some[new]], settings.first)
@@ -146,10 +148,10 @@ class PeerScorer:
                 whole[some, first:] = array
         return track
 
-    def _begin(self, given: Given, families: Indices, now: int) -> None:
+    def _begin(self, inputs: Inputs, families: Indices, now: int) -> None:
         """At its own offset or, if it is new, as near to its first point as its siblings' offsets reach."""
-        columns, rows = self._siblings.columns, given.rows
+        columns, rows = self._siblings.columns, inputs.rows
         low, high = self._groups.columns["offsets"][families].T
-        distance: Floats = (given.transform.forward(given.values) - given.profile)[:, 0]
+        distance: Floats = (inputs.transform.forward(inputs.values) - inputs.profile)[:, 0]
         offset = columns["offset"][rows]
         group.begin(columns, rows, np.where(np.isnan(offset), np.clip(distance, low, high), offset), now)

@@ -11,7 +11,7 @@ from oddmeter_models.base.robust import ratio, resolution
 from oddmeter_models.base.scores import Scores
 from oddmeter_models.detectors import combination
 from oddmeter_models.detectors.seasonal.baseline import Baseline
-from oddmeter_models.episodes.point import Given
+from oddmeter_models.episodes.point import Inputs
 from oddmeter_models.episodes.tracking import Track
 from oddmeter_models.options import Policy
 from oddmeter_models.peers.group import Consensus
@@ -21,7 +21,7 @@ MAJORITY = 3  # the fewest siblings among which one can be the odd one
 
 def of_siblings(
     values: Floats,
-    given: Given,
+    inputs: Inputs,
     track: Track,
     consensus: Consensus,
     together: Scores,
@@ -34,8 +34,8 @@ def of_siblings(
     by_peers = _baseline(value, median, track, policy)
 
     # By its group's history, a sibling is expected at its usual distance, with the room of both.
-    transform = given.transform
-    offset = np.nan_to_num(transform.forward(track.expected) - given.profile)
+    transform = inputs.transform
+    offset = np.nan_to_num(transform.forward(track.expected) - inputs.profile)
     expected = np.where(offset == 0, usual, transform.inverse(transform.forward(usual) + offset))
     under, over = (
         np.fmax(room, resolution(usual))
@@ -70,7 +70,7 @@ def of_siblings(
 def _baseline(value: Floats, median: Floats, track: Track, policy: Policy) -> Baseline:
     floats = value, track.expected, track.lower, track.upper, track.level, track.lasting
     masks, signed = (
-        (track.frozen, track.accepted, track.plain),
+        (track.frozen, track.accepted, track.noise_only),
         (value < 0) | (median < 0) | (track.expected < 0),
     )
     arrays: tuple[NDArray[Any], ...] = (*floats, *masks, median, signed)

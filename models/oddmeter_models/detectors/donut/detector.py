@@ -91,7 +91,7 @@ class Donut(Detector):
             slicer = Slicer.of(seen, own["centre"][rows], own["scale"][rows, :, None], self.options)
             scorable = ~np.isnan(window.series + slicer.centre + slicer.scale)
             if forecasts:
-                scorable &= baseline.plain.reshape(scorable.shape) & ~slicer.broken()
+                scorable &= baseline.noise_only.reshape(scorable.shape) & ~slicer.broken()
             if forecasts and only_suspects:
                 scorable = suspects(window, slicer, band.reshape(scorable.shape), scorable)
             for index, gapped, at in self._batches(own["network"][rows].ravel(), scorable, slicer.gapped()):

@@ -11,7 +11,7 @@ from oddmeter_models.base.window import Window
 from oddmeter_models.detectors.combination import LARGEST_SCORE
 from oddmeter_models.detectors.contract import Channel, Detector, Reading
 from oddmeter_models.detectors.gaussian.density import Singles, distances, expand, fit_precision, standardise
-from oddmeter_models.detectors.seasonal.baseline import SURE_AFTER, Baseline
+from oddmeter_models.detectors.seasonal.baseline import PROVISIONAL_FOR, Baseline
 from oddmeter_models.options import GaussianOptions, Recipe
 
 ERROR_MARGIN, LEVEL_MARGIN = 3.3, 5.0
@@ -53,7 +53,7 @@ class Gaussian(Detector):
         # A constant has no relation to break; its errors show when it moves.
         levels[~(levels > 4 * resolution(median(sample.value)))] = np.inf
         # Nor can a level be judged before its daily cycle is known.
-        levels[known(baseline.value) * past.step < SURE_AFTER] = np.inf
+        levels[known(baseline.value) * past.step < PROVISIONAL_FOR] = np.inf
         units = np.stack([errors, levels], axis=1)
         precisions, medians = [], []
         for z, ridge in zip(_standardised(sample, units), (ERROR_RIDGE, LEVEL_RIDGE), strict=True):
@@ -98,7 +98,7 @@ def _errors(baseline: Baseline) -> Floats:
 
 
 def _standardised(baseline: Baseline, units: Floats) -> tuple[Singles, Singles]:
-    levels = np.where(baseline.adrift, np.nan, baseline.value - baseline.profile)
+    levels = np.where(baseline.nonstationary, np.nan, baseline.value - baseline.profile)
     # One layout, or the kernel would be compiled again in the middle of a tick.
     errors, levels, units = map(np.ascontiguousarray, (_errors(baseline), levels, units.swapaxes(0, 1)))
     return standardise(errors, units[ERRORS]), standardise(levels, units[LEVELS])

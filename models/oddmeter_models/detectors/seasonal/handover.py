@@ -31,7 +31,7 @@ def accept(own: Arrays, rows: Indices, recipe: Recipe) -> None:
     old, new = transform.inverse(both + _profile(own, rows, own["newest"][rows, None], recipe)).T
     settings = tracked.settings_of(recipe.step)
     tracking.accept(tracked.model_of(own), tracked.state_of(own), rows, levels, ratio(new, old), settings)
-    rhythm.excuse(under("rhythm", own), rows)
+    rhythm.accept_silence(under("rhythm", own), rows)
 
 
 def adopt(own: Arrays, rows: Indices, fitted: Arrays, recipe: Recipe) -> None:
@@ -43,15 +43,15 @@ def adopt(own: Arrays, rows: Indices, fitted: Arrays, recipe: Recipe) -> None:
     old = profile.transform_of(under("profile", own), scored)
     old_profile = _profile(own, scored, times, recipe)
 
-    keeps_beat = live & (
+    keeps_phase = live & (
         np.abs(own["rhythm/period"][rows] - fitted["rhythm/period"]) < fitted["rhythm/jitter"]
     )
     for name, column in fitted.items():
-        replaced = ~keeps_beat if name == "rhythm/beat" else ~live if name in STREAMING else slice(None)
+        replaced = ~keeps_phase if name == "rhythm/phase" else ~live if name in STREAMING else slice(None)
         own[name][rows[replaced]] = column[replaced]
     own["signed"][rows] |= fitted["signed"]
-    late = rows[live & ~keeps_beat]
-    rhythm.hear(under("rhythm", own), late, own["newest"][late] * recipe.step)
+    late = rows[live & ~keeps_phase]
+    rhythm.assume_burst(under("rhythm", own), late, own["newest"][late] * recipe.step)
 
     new = profile.transform_of(under("profile", own), scored)
     new_profile = _profile(own, scored, times, recipe)

@@ -1,4 +1,4 @@
-"""The hours in which a series has a habit that its noise says nothing about."""
+"""The hours in which a series has a routine that its noise says nothing about."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from oddmeter_models.base.clock import HOUR, WEEK, Clocks
 from oddmeter_models.base.compiled import kernel
 from oddmeter_models.base.robust import median, peaks
 from oddmeter_models.calibration.peaks import HOURS, cycles, hourly_peaks, repeated, whole_weeks
-from oddmeter_models.constants import MOST, POINT_MARGIN, ROOM, SLOT
+from oddmeter_models.constants import MOST, POINT_MARGIN, SIZE_RATIO, SLOT
 
 
 def weekly_jobs(jumps: Floats, clocks: Clocks, zones: Indices) -> Mask:
@@ -26,12 +26,12 @@ def weekly_jobs(jumps: Floats, clocks: Clocks, zones: Indices) -> Mask:
     job = size > POINT_MARGIN * noise[:, None, None]
     if (some := np.flatnonzero(job.any(axis=(1, 2)))).size:
         size, weeks = size[some], weeks[some]
-        job = job[some] & (ROOM * size >= np.fmax.reduce(weeks, axis=2))
+        job = job[some] & (SIZE_RATIO * size >= np.fmax.reduce(weeks, axis=2))
         largest, bursts = (
             np.where(job, size, 0).max(axis=2)[..., None, None],
             highs[some].reshape(weeks.shape),
         )
-        alike = (ROOM * bursts >= largest) & (bursts <= ROOM * largest)
+        alike = (SIZE_RATIO * bursts >= largest) & (bursts <= SIZE_RATIO * largest)
         job &= ((alike & job[:, :, None]).sum(axis=(2, 3)) >= MOST * alike.sum(axis=(2, 3)))[..., None]
         hours[some] = job.any(axis=1).reshape(len(some), HOURS, -1).any(axis=2)
     return hours
