@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import uniform_filter1d
 
 from oddmeter_models.fitting import fit
 from oddmeter_models.options import DonutOptions, Policy, Recipe, SeasonalOptions
@@ -145,6 +146,17 @@ def test_an_outage_of_a_series_an_hour_old_is_held_and_its_recovery_is_quiet():
     values[0, 60:180] = 0
     score = Scorer(Recipe(SEASONAL)).score(block_of(values), Policy()).score[0]
     assert np.flatnonzero(score > 1).tolist() == list(range(60, 180))
+
+
+@pytest.mark.parametrize("age", [60, 300, 1000])
+@pytest.mark.parametrize("factor", [0, 0.5])
+def test_a_fault_that_a_rate_smears_does_not_widen_the_band_of_a_young_series(age, factor):
+    values = traffic(1, series=10)[:, : age + 120]
+    values[:, age : age + 60] *= factor
+    rates = uniform_filter1d(values, 5, origin=2)
+    alarms = Scorer(Recipe(SEASONAL)).score(block_of(np.abs(rates)), Policy()).score > 1
+    assert alarms[:, age + 4 : age + 60].all()
+    assert not alarms[:, :age].any()
 
 
 def test_outages_in_a_short_history_do_not_hide_the_next():

@@ -14,6 +14,10 @@ from oddmeter_models.constants import BLOCKS, POINTS
 from oddmeter_models.evidence import SCALES, Residuals
 from oddmeter_models.options import Policy
 
+# The ages of `State.largest`. A range such as rate()'s smears a fault over several steps, and each would
+# raise the threshold for the next. So evidence counts only once no alarm has followed it.
+LATEST, WAITING, CONFIRMED = range(3)
+
 
 class Model(NamedTuple):
     thresholds: NDArray[np.float32]  # [row, scale, side, column]; NaN until there is a fit
@@ -30,7 +34,7 @@ class State(NamedTuple):
     medians: Floats  # [row, scale]
     newest: NDArray[np.int64]  # [row]; the time of the last point, in steps
     noise: Floats  # [row]; widens the threshold of STEP
-    largest: Floats  # [row, scale]; of the evidence so far, for as long as the model is provisional
+    largest: Floats  # [row, scale, age]; of the evidence so far, for as long as the model is provisional
     readings: Floats  # [row, scale]
 
 
@@ -61,7 +65,7 @@ def blank_state() -> Arrays:
         "medians": np.full(len(evidence.AGES), np.nan),
         "newest": np.array(0, np.int64),
         "noise": np.array(1.0),
-        "largest": np.zeros(SCALES),
+        "largest": np.zeros((SCALES, 3)),
         "readings": np.zeros(SCALES),
     }
 

@@ -20,10 +20,20 @@ from oddmeter_models.constants import (
     POINTS,
     RARE,
     RETURN,
+    YOUNG_READINGS,
 )
 from oddmeter_models.episodes import ACCEPTED, Episode
 from oddmeter_models.episodes.point import Inputs, Point, beyond, in_units, level_error, point_error, take
-from oddmeter_models.episodes.tracked import Model, Settings, State, column_of, residuals_of
+from oddmeter_models.episodes.tracked import (
+    CONFIRMED,
+    LATEST,
+    WAITING,
+    Model,
+    Settings,
+    State,
+    column_of,
+    residuals_of,
+)
 from oddmeter_models.evidence import ABRUPT, LEVELS, SCALES, SLOW, STEP, Residuals, sampling
 
 
@@ -134,6 +144,7 @@ def _track(
         _note_point(point, spike, band.chance, state, row, settings)
         if abs(score) > 1:
             _write_band(out, point, band, in_units(inputs, point, episode.baseline), True)
+            _drop_unconfirmed(state, row)
             continue
 
         evidence.learn(residuals, now, level)
@@ -282,10 +293,10 @@ def _set_thresholds(
     for scale in range(SCALES):
         young = np.nan
         if model.provisional[row]:
-            largest = state.largest[row, scale]
+            largest = state.largest[row, scale, CONFIRMED]
             # A median has had few independent readings, so until it is fitted it gets a point's threshold.
             if largest and np.isnan(model.thresholds[row, scale, DOWN, column]):
-                largest = max(largest, state.largest[row, STEP])
+                largest = max(largest, state.largest[row, STEP, CONFIRMED])
             young = young_threshold(largest, state.readings[row, scale])
         for side in (DOWN, UP):
             limit = np.fmax(model.thresholds[row, scale, side, column], young)
@@ -311,5 +322,17 @@ def _note_point(
 @uncounted
 def _note(state: State, row: int, scale: int, moved: float) -> None:
     if not np.isnan(moved):
-        state.largest[row, scale] = max(state.largest[row, scale], abs(moved))
+        largest = state.largest[row, scale]
+        largest[LATEST] = max(largest[LATEST], abs(moved))
         state.readings[row, scale] += 1
+        if state.readings[row, scale] <= YOUNG_READINGS:
+            largest[CONFIRMED] = largest[WAITING] = largest[LATEST]
+        elif int(state.readings[row, scale]) % (POINTS // 2) == 0:
+            largest[CONFIRMED], largest[WAITING] = largest[WAITING], largest[LATEST]
+
+
+@uncounted
+def _drop_unconfirmed(state: State, row: int) -> None:
+    for scale in range(SCALES):
+        largest = state.largest[row, scale]
+        largest[LATEST] = largest[WAITING] = largest[CONFIRMED]

@@ -73,8 +73,8 @@ def adopt(own: Arrays, rows: Indices, fitted: Arrays, recipe: Recipe) -> None:
         state.episode[name][scored] = level_anew(state.episode[name][scored])
     for name in ("tolerance", "misfit"):
         state.episode[name][scored] *= stretch
-    state.largest[scored, STEP] *= old.gain(anchor) / new.gain(moved)
-    state.largest[scored, :STEP] *= stretch[:, None]
+    state.largest[scored, STEP] *= (old.gain(anchor) / new.gain(moved))[:, None]
+    state.largest[scored, :STEP] *= stretch[:, None, None]
     tracking.refresh(state, scored, tracked.settings_of(recipe.step))
 
 
