@@ -29,8 +29,17 @@ def render(title: str, imports: dict[str, str], scripts_from: str) -> str:
         "style-src 'unsafe-inline'; img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'"
     )
     page, *styles = (assets()[name].decode() for name in ("page.html", "uplot.css", "app.css"))
-    return Template(page).substitute(
-        title=escape(title), policy=policy, style="".join(styles), import_map=import_map, start=start
+    parts = {"policy": policy, "style": "".join(styles), "import_map": import_map, "start": start}
+    return Template(page).substitute(parts, title=escape(title), licence=_uplot_licence())
+
+
+def _uplot_licence() -> str:
+    """The script's own header has the copyright but not the terms, and a report holds it in base64."""
+    header = assets()["uplot.js"].decode().partition("*/")[0]
+    return (
+        "\n".join(line.strip("/* ") for line in header.splitlines())
+        + "\n\n"
+        + assets()["uplot-licence.txt"].decode()
     )
 
 
