@@ -1,8 +1,8 @@
 """The pages of an exporter whose pager or Prometheus hangs."""
 
+import itertools
 import json
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -17,7 +17,7 @@ from oddmeter.service.viewing import snapshots
 from oddmeter.service.viewing.record import LiveRecord
 from oddmeter.status import Status
 from oddmeter.storage.directory import Directory
-from oddmeter.web.priority import Workers
+from oddmeter.web import priority
 from oddmeter.web.record import SeriesId
 from tests.incidents.making import Fleet, run
 
@@ -72,12 +72,19 @@ def test_plots_that_wait_for_prometheus_leave_room_for_health(live):
     assert statuses == [503, 200]
 
 
-def test_requests_are_answered_during_a_tick_but_take_little_from_it(live):
+@pytest.mark.parametrize(("ticks_share", "rests"), [(1, [0.002, 0.18] * 2), (0, [0.002] * 2)])
+def test_a_request_rests_while_a_tick_computes_and_not_while_it_waits(live, monkeypatch, ticks_share, rests):
+    """The request works for 20 ms before it gives way, which it does as it begins and ends."""
+    taken, worked = [], itertools.count(0, 0.02)
+    clocks = SimpleNamespace(thread_time=worked.__next__, process_time=lambda: ticks_share * sum(taken))
+    monkeypatch.setattr(priority, "time", clocks)
+    monkeypatch.setattr(priority, "_rest", taken.append)
     live.get("/api/v1/overview")
-    with Workers(1):
-        began, worked = time.monotonic(), time.process_time()
-        assert {live.get("/api/v1/overview").status_code for _ in range(20)} == {200}
-        assert time.process_time() - worked < 0.25 * (time.monotonic() - began)
+    assert not taken
+    with (workers := priority.Workers(1)):
+        workers.release()  # as it does to read
+        assert live.get("/api/v1/overview").status_code == 200
+    assert taken == pytest.approx(rests)
 
 
 @pytest.mark.parametrize(("change", "status"), [({"features": ["gone"]}, 404), ({"end": 2**62}, 400)])

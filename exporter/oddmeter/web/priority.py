@@ -2,6 +2,7 @@
 
 While a tick computes, requests rest for many times as long as they have worked, one after another. So a cheap
 one is still answered soon, even while ticks catch up for minutes, and all together take little from them.
+A tick that only waits, as for a Prometheus that hangs, holds no request back.
 """
 
 import threading
@@ -9,40 +10,44 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
+SLICE = 0.01  # seconds of work between rests
 REST = 9  # times the work
 LONGEST_REST = 0.5  # seconds
+PROBE = 0.002  # seconds of rest that tell whether a tick has any use for more
+BUSY = 0.25  # the share of them in which it then computes, at the least
 STRIDE = 64  # small items between looks at the ticks
 
 Item = TypeVar("Item")
 
-_ticks = 0  # that are computing
+_ticks = 0  # that are under way
 _change, _turn, _request = threading.Condition(), threading.Lock(), threading.local()
 
 
-class Workers:
-    """A semaphore. Whoever holds it goes before requests."""
+class Workers(threading.Semaphore):
+    """A tick runs within `with`, and goes before requests even while it lends its place out to read."""
 
-    def __init__(self, count: int) -> None:
-        self._places = threading.Semaphore(count)
-
-    def acquire(self) -> None:
-        self._places.acquire()
+    def __enter__(self, *_: object) -> bool:  # type: ignore[override]
         _count(1)
+        return self.acquire()
 
-    def release(self, *_: object) -> None:
+    def __exit__(self, *_: object) -> None:
+        self.release()
         _count(-1)
-        self._places.release()
-
-    __enter__, __exit__ = acquire, release
 
 
 def give_way() -> None:
     """Call it between the parts of a request's work, and with no lock that a tick may want."""
     now = time.thread_time()
-    worked, _request.mark = now - getattr(_request, "mark", now), now
+    worked = now - vars(_request).setdefault("mark", now)
+    if _ticks and worked < SLICE:
+        return
+    _request.mark = now
     if _ticks:
-        with _turn, _change:
-            _change.wait_for(lambda: not _ticks, min(REST * worked, LONGEST_REST))
+        with _turn:
+            before = time.process_time()
+            _rest(PROBE)
+            if time.process_time() - before > BUSY * PROBE:
+                _rest(min(REST * worked, LONGEST_REST))
 
 
 def giving_way(items: Iterable[Item]) -> Iterator[Item]:
@@ -50,6 +55,11 @@ def giving_way(items: Iterable[Item]) -> Iterator[Item]:
         if _ticks and not at % STRIDE:
             give_way()
         yield item
+
+
+def _rest(seconds: float) -> None:
+    with _change:
+        _change.wait_for(lambda: not _ticks, seconds)
 
 
 def _count(change: int) -> None:
