@@ -1,14 +1,17 @@
 """The web app in Chromium: each view of 100,000 series, a tick under requests, and a large report.
 
 The exporter is put together in this process, with a month's made-up ledger. Only the series that are plotted
-have a model, and points in Prometheus.
+have a model, and points in Prometheus; there is no history on disk, so a plot reads all its range from there.
+Each visit meets a server that has worked nothing out yet, from a tab with an empty cache.
 """
 
 import multiprocessing
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from statistics import median
 from types import SimpleNamespace
@@ -16,6 +19,7 @@ from types import SimpleNamespace
 import numpy as np
 import requests
 from msgspec.structs import replace
+from playwright.sync_api import Page
 
 from benchmarks.speed.measure import Row, cpu_seconds
 from oddmeter.backtest.report import BacktestRecord
@@ -39,12 +43,17 @@ from oddmeter_models.base.block import Block, Floats
 from tests.incidents.making import Fleet, names
 from tests.outputs.making import scoring
 from tests.support.backends import Prometheus
-from tests.support.browser import browser_page, settled
+from tests.support.browser import browser_page
 from tests.web.making import result_of
 
 STEP, DAY = 60, 1440  # seconds, and steps
 PLOTTED = 8  # the series of the incident
-TICKS = 15
+TICKS = 9
+
+# The page times itself, since polling it from outside would take CPU from it.
+STOPWATCH = """new MutationObserver(() => requestAnimationFrame(() =>
+    setTimeout(() => console.info(performance.now())))
+).observe(document, { subtree: true, attributeFilter: ["data-drawn"] })"""
 
 
 def rows(scale: float = 1) -> Iterator[Row]:
@@ -93,32 +102,38 @@ def _live(directory: Path, prometheus: Prometheus, count: int) -> Iterator[Row]:
             list(pipeline.advance(SimpleNamespace(read=read), pipeline.published + STEP))
         return time.perf_counter() - started
 
-    server = Server(lambda: status, "127.0.0.1", 0, LiveRecord(lambda: status, lambda: config, storage))
-    server.start()
-    try:
-        incident, series = list(pager.ledger.incidents)[-1], SeriesId(watch.name, int(keys[0]))
-        views = {
-            "an incident, with its plots": f"incidents/{incident}",
-            "the list of incidents": "incidents",
-            "search": "series?q=service-42",
-            "a series over 14 days, with its peers": f"series/{series}",
-            "Tuning": "tuning?watch=load&floor=25%",
-            "Tuning, with a shorter wait": "tuning?watch=load&wait=2m",
-            "Health": "health",
-        }
-        addresses = {name: f"{server.url}/#/{view}" for name, view in views.items()}
-        for name, seconds in _visits(addresses, tick):
-            yield Row(f"First visit, {count:,} series: {name}", seconds, "s", target="1")
-        paths = [
-            "overview",
-            "series?q=pod-1",
-            f"series/{series}/points",
-            "tuning/load",
-            *list(views.values())[:2],
-        ]
-        yield from _ticks(tick, [f"{server.url}/api/v1/{path}" for path in paths], count)
-    finally:
-        server.stop()
+    @contextmanager
+    def served(view: str, is_ticking: bool = False) -> Iterator[str]:
+        server = Server(lambda: status, "127.0.0.1", 0, LiveRecord(lambda: status, lambda: config, storage))
+        server.start()
+        with ThreadPoolExecutor(1) as pool, ExitStack() as stack:
+            stack.callback(server.stop)
+            if is_ticking:
+                stack.callback(pool.submit(tick).result)
+            yield f"{server.url}/{view}"
+
+    incident, series = f"incidents/{list(pager.ledger.incidents)[-1]}", SeriesId(watch.name, int(keys[0]))
+    views = {
+        "an incident, with its plots": incident,
+        "the list of incidents": "incidents",
+        "search": "series?q=service-42",
+        "a series over 14 days, with its peers": f"series/{series}",
+        "Tuning": "tuning?watch=load&floor=25%",
+        "Tuning, with a shorter wait": "tuning?watch=load&wait=2m",
+        "Health": "health",
+    }
+    work = f"First visit, {count:,} series"
+    with browser_page() as page:
+        for name, view in views.items():
+            yield Row(f"{work}: {name}", _visit(page, partial(served, f"#/{view}")), "s", target="1")
+        yield Row(
+            f"{work}: an incident, as a tick begins",
+            _visit(page, partial(served, f"#/{incident}", True)),
+            "s",
+        )
+    paths = ["overview", "incidents", incident, "series?q=pod-1", f"series/{series}/points", "tuning/load"]
+    with served("api/v1/") as api:
+        yield from _ticks(tick, [api + path for path in paths], count)
 
 
 def _waves(count: int, times: np.ndarray) -> Floats:
@@ -158,24 +173,20 @@ def _episode(watch: Watch, labels: Labels, first: int, steps: int, size: float) 
     )
 
 
-def _visits(
-    addresses: dict[str, str], before: Callable[[], object] = lambda: None
-) -> Iterator[tuple[str, float]]:
-    """The median of three, each in a tab of its own with an empty cache."""
-    with browser_page() as first:
-        for name, address in addresses.items():
-            seconds = []
-            for _ in range(3):
-                page = first.context.browser.new_page()
-                page.goto("data:text/html,A")  # its process has started
-                before()
-                started = time.perf_counter()
+def _visit(beside: Page, served: Callable[[], AbstractContextManager[str]]) -> float:
+    """The median of three, from the start of navigation until all is painted."""
+    seconds = []
+    for _ in range(3):
+        with beside.context.browser.new_page() as page:
+            page.goto("data:text/html,A")  # its process has started
+            page.add_init_script(STOPWATCH)
+            with served() as address, page.expect_console_message(lambda each: each.type == "info") as said:
                 page.goto(address, wait_until="commit")
-                settled(page)
-                seconds.append(time.perf_counter() - started)
-                assert not page.inner_text("#alarm") + "".join(page.locator(".message").all_inner_texts())
-                page.close()
-            yield name, median(seconds)
+            seconds.append(float(said.value.text) / 1000)
+            assert not page.inner_text("#alarm") + "".join(page.locator(".message").all_inner_texts())
+            assert page.locator("main .card:visible").count()
+            assert page.inner_text("h1") != "Not found"
+    return median(seconds)
 
 
 def _ticks(tick: Callable[[], float], urls: Sequence[str], count: int) -> Iterator[Row]:
@@ -215,7 +226,9 @@ def _report(path: Path, count: int) -> Iterator[Row]:
         yield Row(f"{work}: written", cpu_seconds(lambda: write_report(record, file), 1), "CPU-s")
     yield Row(f"{work}: size", path.stat().st_size / 1e6, "MB")
     quietest = f"{path.as_uri()}#/series/{record.search('', count).series[-1].id}"
-    for name, seconds in _visits(
-        {"opened, with its plots": path.as_uri(), "opened on its last series": quietest}
-    ):
-        yield Row(f"{work}: {name}", seconds, "s", target="2")
+    with browser_page() as page:
+        for name, address in (
+            ("opened, with its plots", path.as_uri()),
+            ("opened on its last series", quietest),
+        ):
+            yield Row(f"{work}: {name}", _visit(page, partial(nullcontext, address)), "s", target="2")
