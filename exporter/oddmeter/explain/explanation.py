@@ -25,6 +25,8 @@ from oddmeter.promql import format_series
 from oddmeter.wording import utc_time
 from oddmeter_models.base.block import Floats
 
+MOST_STEADY = 1000  # series that did not change, kept for the report
+
 
 @dataclass(frozen=True)
 class Readings:
@@ -65,6 +67,7 @@ class Explanation:
     judged: int  # the series that had enough points to tell
     suspects: Sequence[Suspect]  # their clues are Traces
     earlier: Sequence[Trace]  # changed well before the onset, or slowly, so not suspected; the largest first
+    steady: Sequence[Trace]  # did not change; the closest calls first
     by: str | None
     notes: Sequence[str]
 
@@ -135,7 +138,9 @@ def explain(
     largest = np.argsort(-size_of(old.value, old.expected, old.score, units))
     earlier = traces(old, largest[((old.score > 1) & ~off)[largest]].tolist())
     onset = times[found.onset] if suspects and found.onset is not None else None
-    return Explanation(at, onset, times, judged, suspects, earlier, by, notes)
+    closest, is_steady = np.argsort(-found.changes.score), found.changes.is_judged & ~off & (old.score <= 1)
+    steady = traces(found.changes, closest[is_steady[closest]][:MOST_STEADY].tolist())
+    return Explanation(at, onset, times, judged, suspects, earlier, steady, by, notes)
 
 
 def _around(readings: Readings, at: int) -> tuple[Floats, range]:

@@ -12,6 +12,7 @@ from oddmeter.explain.request import Request
 from oddmeter.frame import Labels, key_of
 from oddmeter.incidents.ledger import Ledger
 from oddmeter.incidents.records import Episode, Incident, NamedSuspect, Notice
+from oddmeter.names import WATCH
 from oddmeter.quantities import format_quantity
 from oddmeter.web.catalogue import Catalogue, Listing
 from oddmeter.web.record import Past, SeriesId
@@ -26,9 +27,9 @@ class ExplanationRecord:
     def __init__(self, found: Explanation, request: Request) -> None:
         self._found, self._request, times = found, request, found.times
         clues = [cast(Trace, clue) for suspect in found.suspects for clue in suspect.clues]
-        self._traces = {key_of(each.labels): each for each in (*clues, *found.earlier)}
+        self._traces = {key_of(each.labels): each for each in (*clues, *found.earlier, *found.steady)}
         ledger = Ledger()
-        ledger.episodes = {each.id: each for each in map(self._episode, self._traces.values())}
+        ledger.episodes = {each.id: each for each in map(self._episode, (*clues, *found.earlier))}
         if clues:
             members = [self._episode(each).id for each in clues]
             ledger.incidents["explained"] = Incident(id="explained", members=members, opened=found.at)
@@ -36,7 +37,9 @@ class ExplanationRecord:
         traces = self._traces.values()
         keys, scores = np.array(list(self._traces), np.uint64), np.array([each.score for each in traces])
         labels = [each.labels for each in traces]
-        self._catalogue = Catalogue([Listing(NO_WATCH, keys, labels, scores, np.full(len(keys), -1))])
+        self._catalogue = Catalogue(
+            [Listing(NO_WATCH, keys, labels, scores, np.full(len(keys), -1), [WATCH])]
+        )
 
     def past(self) -> Past:
         return self._past
@@ -45,8 +48,7 @@ class ExplanationRecord:
         found, request = self._found, self._request
         changed = sum(len(each.clues) for each in found.suspects)
         text = f"{changed:,} of {counted(found.judged, 'series')} changed, against their own last hours."
-        held = f"This report holds only the {counted(len(self._traces), 'series')} that changed"
-        held += f", {len(found.earlier):,} of them well before that, or slowly." if found.earlier else "."
+        text += f" Another {len(found.earlier):,} changed well before that, or slowly." * bool(found.earlier)
         file = request.input or request.config or request.http_config
         return Heading(
             "explain",
@@ -54,7 +56,7 @@ class ExplanationRecord:
             without_secrets(request.url) if request.url else file.name if file else "",
             request.timezone,
             self._headline(),
-            [text, held],
+            [text],
             notes=list(found.notes),
         )
 
@@ -75,8 +77,11 @@ class ExplanationRecord:
 
     def search(self, text: str, limit: int) -> Found:
         found = self._catalogue.search(text, limit)
-        if (steady := self._found.judged - len(self._traces)) > 0:
-            found.notes.append(f"This report leaves out the {counted(steady, 'series')} that did not change.")
+        if (left_out := self._found.judged - len(self._traces)) > 0:
+            found.notes.append(
+                f"Of the series that did not change, this report holds the {len(self._found.steady):,} "
+                f"closest calls, and leaves out {left_out:,}."
+            )
         return found
 
     def entry(self, series: SeriesId) -> Entry | None:
@@ -85,7 +90,8 @@ class ExplanationRecord:
     def points(self, series: SeriesId, labels: Labels, features: Sequence[str], *_: object) -> Points:
         trace, times = self._traces[series.key], self._found.times
         # The normal range is that around the level just before the change, so it is drawn from there.
-        is_near = np.asarray(times) >= 2 * trace.onset - times.stop
+        onset = min(trace.onset, self._found.onset or trace.onset)
+        is_near = np.asarray(times) >= (2 * onset - times.stop if trace.score > 1 else trace.onset)
         band = (np.where(is_near, each, np.nan) for each in (trace.expected, trace.low, trace.high))
         shift = trace.points - trace.expected
         reach = np.where(shift > 0, trace.high - trace.expected, trace.expected - trace.low)
