@@ -65,7 +65,7 @@ def test_it_leads_with_the_terminals_pages_and_accuracy(page, full):
 def test_a_series_shows_each_detector_its_shape_and_the_known_incident(page, full):
     visit(page, f"{full[0]}#/series?q=id").click(".series:has-text('onerror')")
     assert page.locator(".labels bdi").all_inner_texts() == ["id", HOSTILE]
-    assert plotted(settled(page)).keys() >= {"normal range", "expected", "value", "anomalous"}
+    assert plotted(settled(page)).keys() >= {"upper", "lower", "expected", "value", "anomalous"}
     assert plotted(page, 1).keys() == {"seasonal", "donut"}
     assert "known incident" in page.inner_text(".tools")
     assert page.locator("img, a:not([href^='#'])").count() == 0
@@ -92,6 +92,28 @@ def test_a_joined_episode_blames_its_features_by_name(page, tmp_path):
     assert max(plotted(page)["value"].values()) == pytest.approx(odd.max(), abs=0.05)
     assert page.locator("img, a:not([href^='#'])").count() == 0
     assert set(pasted(page, report).watches[0].queries) == {feature, "calm"}
+
+
+def test_the_score_of_a_series_among_peers_shows_why_it_alarmed(page, tmp_path):
+    values = traffic(6)
+    values[0, SPIKE : SPIKE + 6] += 60
+    watch = {
+        "name": "w",
+        "query": "x",
+        "history": "4d",
+        "retrain": "1w",
+        "peers": [],
+        "detectors": ["seasonal"],
+    }
+    config = write_config(
+        tmp_path / "c.yml", {"prometheus": {"url": "http://prometheus.test"}, "watches": [watch]}
+    )
+    report, _ = report_on(
+        tmp_path, {f'x{{pod="{at}"}}': row for at, row in enumerate(values)}, "--config", config
+    )
+    visit(page, f"{report}#/series").click("a.series")
+    scores = plotted(settled(page), 1)["peers"]
+    assert SPIKE <= (max(scores, key=lambda time: scores[time] or 0) - START) / STEP < SPIKE + 6
 
 
 def test_a_quiet_report_says_so_and_keeps_its_notes(page, tmp_path):

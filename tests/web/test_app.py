@@ -1,6 +1,7 @@
 """The app in a real browser, as a report of made-up scores."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -105,12 +106,13 @@ def test_labels_show_whole_and_as_they_are(page, report):
     visit(page, f"{report}#/series?q=batch")
     assert set(page.locator("td .pair > bdi").all_inner_texts()) == {LONG + "1", LONG + "2", *SCRIPTS}
     assert page.inner_text(".shared") == "All have job=batch"
+    assert visit(page, f"{report}#/incidents").inner_text(".which").endswith(f"pod={LONG}1")
 
 
 def test_it_works_by_keyboard(page, report):
     visit(page, f"{report}#/tuning?watch=latency").focus("[name=direction]:checked")
     page.keyboard.press("ArrowRight")
-    assert settled(page).inner_text(".verdict h2") == "2 pagesin place of 3"
+    assert settled(page).inner_text(".verdict h2") == "About 2 pagesin place of 3"
     assert "direction: up" in page.inner_text("#yaml")
     assert page.input_value(":focus") == "up"
     page.focus(".lost a")
@@ -139,7 +141,7 @@ def backtested(tmp_path_factory):
 def test_the_yaml_that_tuning_gives_pages_what_it_said(page, backtested, chosen):
     visit(page, f"{(backtested / 'out.html').as_uri()}#/tuning?{chosen}")
     said = page.locator(":is(.kept, .gained, .new) .what").all_text_contents()
-    assert page.inner_text(".verdict h2") == f"{len(said)} pagesin place of 5"
+    assert page.inner_text(".verdict h2") == f"About {len(said)} pagesin place of 5"
     config, result = backtested / "tuned.yml", backtested / "tuned.json"
     config.write_text(page.inner_text("#yaml"))
     backtest("--input", backtested / "in.csv", "--config", config, "--json", result)
@@ -182,6 +184,12 @@ def test_packed_points_are_true_to_well_within_their_noise(page, report, level, 
     assert [score > 1 for score in read["score"][:2]] == [True, False]
 
 
+def test_a_report_carries_the_licence_of_its_plots(page, report):
+    comments = "() => [...document.head.childNodes].map(each => each.data).join()"
+    text = visit(page, f"{report}#/series").evaluate(comments)
+    assert re.search(r"Copyright \(c\) \d+, Leon Sorokin.*Permission is hereby granted", text, re.DOTALL)
+
+
 def test_a_wrong_address_says_so(page, report):
     assert "no incidents/gone%" in visit(page, f"{report}#/incidents/gone%").inner_text("main")
     page.click("main a")
@@ -194,11 +202,12 @@ def test_long_labels_fit_a_phone_in_the_dark(page, record, report):
     assert not flaws(visit(page, series(record, report, LONG + "1")))
 
 
-def test_explain_writes_the_same_app(page, tmp_path):
-    values = traffic(3)
+def test_explain_writes_the_same_app(page, tmp_path, monkeypatch):
+    monkeypatch.setattr("oddmeter.explain.explanation.MOST_STEADY", 2)
+    values = traffic(4)
     values[1, 4 * DAY :] *= 3
     data = write_csv(
-        tmp_path / "in.csv", {f'x_bytes{{job="{job}"}}': row for job, row in zip("abc", values, strict=True)}
+        tmp_path / "in.csv", {f'x_bytes{{job="{job}"}}': row for job, row in zip("abcd", values, strict=True)}
     )
     flags = ["--input", data, "--at", START + (4 * DAY + 2) * STEP, "--report", tmp_path / "out.html"]
     assert "Report: file://" in CliRunner().invoke(main, ["explain", *map(str, flags)]).output
@@ -206,4 +215,7 @@ def test_explain_writes_the_same_app(page, tmp_path):
     assert page.locator("#views a").all_inner_texts() == ["Incidents", "Series"]
     assert min(plotted(page)["anomalous"]) == START + 4 * DAY * STEP
     page.click("#views [href='#/series']")
-    assert "leaves out the 2 series that did not change" in settled(page).inner_text(".notes")
+    assert "holds the 2 closest calls, and leaves out 1" in settled(page).inner_text(".notes")
+    page.locator("a.series").last.click()
+    assert max(plotted(settled(page))["value"].values()) < 130
+    assert "No episodes" in page.inner_text("main")

@@ -166,7 +166,7 @@ def test_tuning_takes_a_typed_value_and_says_why_it_cannot_try_another(fleet, pa
         page.fill("[data-key='other sensitivity']", value)
         page.keyboard.press("Enter")
         assert alarm in settled(page).inner_text("#alarm")
-        assert page.inner_text(".verdict h2").startswith("0 pages")
+        assert page.inner_text(".verdict h2").startswith("About 0 pages")
         assert "sensitivity: 0.001" in page.inner_text("#yaml")
 
 

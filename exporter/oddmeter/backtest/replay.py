@@ -64,7 +64,8 @@ def replay(
     blank: Floats = np.broadcast_to(np.nan, block.values.shape)
     arrays = {name: blank.copy() if name in kept else blank for name in PER_FEATURE}
     score = np.full((entities, size), np.nan)
-    by_detector: dict[str, Floats] = {each.type: score.copy() for each in watch.recipe.detectors if detailed}
+    detectors = [each.type for each in watch.recipe.detectors] + ["peers"] * (watch.peers is not None)
+    by_detector: dict[str, Floats] = {name: score.copy() for name in detectors if detailed}
     absent, young, clusters = np.zeros(score.shape, bool), np.ones(entities, bool), np.full(entities, -1)
     outlook, advice = Outlook.unknown(entities, size) if detailed and watch.limit else None, None
     for scored in _advance(watch, frame, block.start, progress, recorder, pools):

@@ -166,6 +166,7 @@ class Api:
 
     def _row(self, case: Case, notice: Notice | None = None) -> shapes.IncidentRow:
         incident, notice = case.incident, notice or self._notice(case)
+        series = {(each.watch, each.key): each.labels for each in self._lasting(case)}
         row = self._rows[incident.id] = shapes.IncidentRow(
             incident.id,
             notice.summary,
@@ -174,7 +175,8 @@ class Api:
             incident.ended,
             case.pages,
             incident.gravity,
-            len({(each.watch, each.key) for each in self._lasting(case)}),
+            len(series),
+            _beside_subject(*series.values()) if len(series) == 1 else {},
         )
         return row
 
@@ -256,6 +258,13 @@ class Api:
         leading = dict.fromkeys(name for name in map(leading_feature, episodes) if name in known)
         blamed = (name for each in episodes for name in each.blame if name in known)
         return list(dict.fromkeys([*leading, *blamed, *known]))[: max(len(leading), FEATURES)]
+
+
+def _beside_subject(labels: Labels) -> dict[str, str]:
+    """A summary names the service or host, so its pods or disks would all look alike in a list."""
+    subject = subject_of(labels)
+    named = (subject.name, *subject.scope, labels.get("__name__"))
+    return {label: value for label, value in labels.items() if subject.name and value not in named}
 
 
 def _prominence(case: Case) -> tuple[int, float]:

@@ -22,6 +22,7 @@ REFITTING = "A stored model is being fitted again"
 APART = "This page shows only one shard"
 STARTING = "Nothing has been scored yet"
 TOLD = (STARTING, UNTRAINED, REFITTING, APART)  # no faults, but the incidents are not to be taken on trust
+_GRAFANA = "Grafana fails"  # the one fault that costs no page
 _VANISHED = "Series have vanished"
 _REFUSED = "Series over max_series are not scored"
 _BLIND = "A gap in Prometheus's scrapes leaves series unscored"
@@ -124,7 +125,8 @@ def merged(
             problem.cause = problem.cause.replace("{count}", counted(problem.series_count, "series"))
         problem.cause = printable(problem.cause)
     rows.sort(key=lambda row: (row.state == "scoring", row.name, row.partition or 0))
-    return Health(sorted(problems.values(), key=lambda each: not each.is_fault), rows, _facts(own))
+    gravest = sorted(problems.values(), key=lambda each: (not each.is_fault, each.title == _GRAFANA))
+    return Health(gravest, rows, _facts(own))
 
 
 def _facts(status: Status) -> dict[str, str]:
@@ -150,7 +152,7 @@ def _of_process(status: Status) -> Iterator[Problem]:
         yield Problem("Remote write fails", status.writes.problem, fix)
     if cause := status.grafana_problem:
         fix = "Check grafana.url and its token. Scoring goes on, without new annotations in either direction."
-        yield Problem("Grafana fails", cause, fix)
+        yield Problem(_GRAFANA, cause, fix)
 
 
 def _of_watch(status: WatchStatus, links: Links) -> Iterator[Problem]:

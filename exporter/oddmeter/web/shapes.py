@@ -56,6 +56,7 @@ class IncidentRow(Struct):
     pages: int
     gravity: float
     series_count: int
+    labels: Labels  # if it has one series, those that the summary leaves out
 
 
 class Incidents(Struct):

@@ -298,7 +298,8 @@ class Simulation:
         if seconds < DAY:
             return True, f"In only {rough_duration(seconds)}, there is too little to tell a weekly rate."
         weekly, fixed = (count * WEEK / seconds for count in (pages, unbarred.total()))
-        text = f"That is {counted(weekly, 'page')} a week" + " for this sample of the series" * past.is_sample
+        text = f"Over {rough_duration(seconds)}, that is {counted(weekly, 'page')} a week"
+        text += " for this sample of the series" * past.is_sample
         if weekly <= rate:
             return True, f"{text}, within the {wanted} wanted."
         if fixed > rate:

@@ -168,6 +168,7 @@ export function drawChart(element, chart, { range, ticks, changes }) {
     splits: () => ticks.map(([value]) => value),
     values: () => ticks.map(([, text]) => (hasText ? text : null)),
     space: 1,
+    gap: 9,
     font: font(1),
     stroke: colour("soft"),
     grid: { stroke: colour("grid"), width: 1 },

@@ -2,7 +2,7 @@
 import { pointsOf } from "oddmeter/answers.js";
 import { valueChart } from "oddmeter/charts.js";
 import { arrange, fill, h, outside } from "oddmeter/dom.js";
-import { isolated, seriesLink, sharedLabels, sharedNote } from "oddmeter/labels.js";
+import { isolated, sentence, seriesLink, sharedLabels, sharedNote } from "oddmeter/labels.js";
 import { counted, plain } from "oddmeter/numbers.js";
 import { Plots } from "oddmeter/plots.js";
 import { amend, href } from "oddmeter/route.js";
@@ -59,7 +59,7 @@ function summaryOf({ incident, outcome, suspects, links, start, end }, overview)
     );
   return [
     h("a.back", { href: href("incidents") }, "← All incidents"),
-    h("h2", null, !isExplained && stateOf(incident), " ", incident.summary),
+    h("h2", null, !isExplained && stateOf(incident), " ", sentence(incident.summary)),
     h(
       "p",
       null,
@@ -101,14 +101,14 @@ function headOf(member, { incident, suspects, start, end }, shared) {
       " ",
       member.is_evidence && h("span.chip", null, "Evidence"),
     ),
-    h("span.reading", null, episode.reading, " ", member.links.map(outside)),
+    h("span.reading", null, h("span", null, episode.reading), " ", member.links.map(outside)),
     blameOf(episode),
   ];
 }
 
 const pagesOf = (pages) =>
   pages.length > 0 && [
-    h("h3", null, pages.length > 1 ? "Pages" : "The page"),
+    h("h3", null, pages.length > 1 ? "The pages, as they were sent" : "The page, as it was sent"),
     pages.map(({ time, severity, summary, description }) =>
       h(
         "details",

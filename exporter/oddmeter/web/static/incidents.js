@@ -1,6 +1,7 @@
 // The list of incidents, beside the one that is chosen.
 import { fill, h } from "oddmeter/dom.js";
 import { IncidentPane, stateOf } from "oddmeter/incident.js";
+import { pairs, sentence } from "oddmeter/labels.js";
 import { counted, plain } from "oddmeter/numbers.js";
 import { amend, href } from "oddmeter/route.js";
 import { duration, moment, timeTicks, zone } from "oddmeter/time.js";
@@ -64,7 +65,8 @@ export const incidentLink = (row, now, attributes = {}, params = {}) =>
     { href: href("incidents", row.id, params), ...attributes },
     stateOf(row),
     h("span.when", null, `${moment(row.onset)} · ${duration((row.ended ?? now) - row.onset)}`),
-    h("span.what", null, row.summary),
+    h("span.what", null, sentence(row.summary)),
+    Object.keys(row.labels).length > 0 && h("span.which", null, pairs(row.labels)),
   );
 
 export class IncidentsView {

@@ -7,7 +7,16 @@ const STEERING = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 const visible = (text) =>
   text.replace(STEERING, (each) => `\\u${each.codePointAt(0).toString(16).padStart(4, "0")}`);
 
-export const isolated = (text) => h("bdi", null, visible(text));
+const QUANTITY = /(\d[\d.,]* (?:[kMGTP]?B(?:\/s)?|[mµn]?s|min|h|d|cores)\b)/;
+
+/** A long name wraps after an underscore. */
+const breakable = (text) => text.split(/(?<=_)/).flatMap((part, at) => [at > 0 && h("wbr"), part]);
+
+export const isolated = (text) => h("bdi", null, breakable(visible(text)));
+
+/** A number stays on the line of its unit. */
+export const sentence = (text) =>
+  text.split(QUANTITY).map((part, at) => (at % 2 ? h("span.quantity", null, part) : breakable(part)));
 
 export const titleOf = ({ watch, labels }) => labels.__name__ ?? (watch || labels.watch || "series");
 

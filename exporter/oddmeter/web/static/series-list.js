@@ -48,7 +48,7 @@ export class SeriesListView {
       h(
         "p",
         null,
-        `${hasWatches ? "Whether they alarmed or not" : "Those that changed"}, the highest ${isLive ? "present " : ""}score first. Above 1 is anomalous.`,
+        `Whether they ${hasWatches ? "alarmed" : "changed"} or not, the highest ${isLive ? "present " : ""}score first. Above 1 is anomalous.`,
       ),
     ]);
     const found = await get(["series"], { q, limit }),

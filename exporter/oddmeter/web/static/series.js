@@ -3,7 +3,7 @@ import { pointsOf } from "oddmeter/answers.js";
 import { PEER_COLOURS, comparison, scoreChart, valueChart } from "oddmeter/charts.js";
 import { arrange, fill, h, outside, table } from "oddmeter/dom.js";
 import { LEGEND, blameOf, stateOf } from "oddmeter/incident.js";
-import { isolated, pairs, seriesName, sharedLabels, titleOf } from "oddmeter/labels.js";
+import { isolated, pairs, sentence, seriesName, sharedLabels, titleOf } from "oddmeter/labels.js";
 import { counted, plain, scoreText } from "oddmeter/numbers.js";
 import { Plots, swatch } from "oddmeter/plots.js";
 import { amend, href } from "oddmeter/route.js";
@@ -33,7 +33,15 @@ function heroOf({ entry: { series }, queries, links, episodes }, kind) {
   ];
 }
 
-function episodesOf({ episodes, episode_count: count }, step) {
+/** A live plot goes further back than the record does. */
+const noEpisodes = (kind, start) =>
+  ({
+    live: `None is on record. The record begins ${exactMoment(start)}.`,
+    backtest: "Its score has not been above 1.",
+    explain: "Its level stayed within its normal range.",
+  })[kind];
+
+function episodesOf({ episodes, episode_count: count, start, step }, kind) {
   const when = ({ onset, end }) => {
     const margin = Math.max(CONTEXT_STEPS * step, Math.round((end - onset) / 2));
     const onclick = () => {
@@ -49,7 +57,7 @@ function episodesOf({ episodes, episode_count: count }, step) {
   const rows = episodes.map((each) => [
     when(each),
     duration(each.end - each.onset) + (each.is_open ? ", open" : ""),
-    [each.limit === null && scoreChip(each.score), " ", each.reading, blameOf(each)],
+    [each.limit === null && scoreChip(each.score), " ", sentence(each.reading), blameOf(each)],
     [
       each.pages > 0 && h("span.chip.paged", null, "Paged"),
       " ",
@@ -67,7 +75,7 @@ function episodesOf({ episodes, episode_count: count }, step) {
     ),
     count
       ? table(["Began", "Lasted", "Why it alarmed", "What came of it"], rows, "prose")
-      : h("p", null, "Its score has not been above 1."),
+      : h("p", null, noEpisodes(kind, start)),
   ];
 }
 
@@ -121,7 +129,7 @@ export class SeriesView {
       zoom = { from: params.from, to: params.to };
     lead(titleOf(series), [series, detail.links, episodes], () => heroOf(detail, kind));
     if (this.id !== id) [this.id, this.plots] = [id, new Plots(amend)];
-    fill(this.#episodes, [episodes, zone], () => episodesOf(detail, detail.step));
+    fill(this.#episodes, [episodes, zone], () => episodesOf(detail, kind));
 
     const own = () => pointsOf(id),
       lasting = episodes.filter((each) => !each.is_blip || each.is_open);

@@ -133,7 +133,8 @@ function tallies(outcome, incidents, now) {
 }
 
 export class TuningView {
-  #controls = h("form.card.controls", { "aria-label": "Settings", onsubmit: () => false });
+  #controls = h("form.controls", { "aria-label": "Settings", onsubmit: () => false });
+  #reminder = h("p.reminder", { "aria-hidden": "true" }); // where the verdict is below the screen
   #verdict = h(".verdict", { role: "status" });
   #noise = h("section.card");
   #yaml = h("section.card");
@@ -142,7 +143,7 @@ export class TuningView {
   element = h(
     ".tuning",
     null,
-    this.#controls,
+    h("section.card", null, this.#controls, this.#reminder),
     h(".cards", null, h("section.card", null, this.#verdict, this.#tallies), this.#noise),
     this.#yaml,
   );
@@ -204,13 +205,11 @@ export class TuningView {
     const outcome = await get(["tuning", menu.watch], values);
     const { pages, pages_before: before } = outcome,
       ids = ["lost", "gained", "kept"].flatMap((name) => outcome[name].incidents);
+    const figure = (isChanged ? "About " : "") + counted(pages, "page"),
+      against = pages === before ? "as many as were sent" : `in place of ${plain(before)}`;
+    fill(this.#reminder, [figure, against], () => [h("b", null, figure), `, ${against}`]);
     fill(this.#verdict, [outcome, values], () => [
-      h(
-        "h2",
-        null,
-        counted(pages, "page"),
-        h("small", null, pages === before ? "as many as were sent" : `in place of ${plain(before)}`),
-      ),
+      h("h2", null, figure, h("small", null, against)),
       h(
         outcome.is_reached ? "p" : "p.notes",
         null,
