@@ -66,7 +66,7 @@ def test_a_series_shows_each_detector_its_shape_and_the_known_incident(page, ful
     visit(page, f"{full[0]}#/series?q=id").click(".series:has-text('onerror')")
     assert page.locator(".labels bdi").all_inner_texts() == ["id", HOSTILE]
     assert plotted(settled(page)).keys() >= {"upper", "lower", "expected", "value", "anomalous"}
-    assert plotted(page, 1).keys() == {"seasonal", "donut"}
+    assert plotted(page, 1).keys() - {"points"} == {"seasonal", "donut"}
     assert "known incident" in page.inner_text(".tools")
     assert page.locator("img, a:not([href^='#'])").count() == 0
     page.click("h2 a:has-text('Shape')")

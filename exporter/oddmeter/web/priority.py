@@ -26,7 +26,7 @@ _change, _turn, _request = threading.Condition(), threading.Lock(), threading.lo
 class Workers(threading.Semaphore):
     """A tick runs within `with`, and goes before requests even while it lends its place out to read."""
 
-    def __enter__(self, *_: object) -> bool:  # type: ignore[override]
+    def __enter__(self, *_: object) -> bool:
         _count(1)
         return self.acquire()
 
