@@ -61,12 +61,11 @@ def plain(series: np.ndarray) -> float:
     return PLAIN_POINTS / cpu_seconds(score)
 
 
-def added(block: Block, previous: Arrays | None = None) -> float:
+def added(block: Block, previous: Arrays | None = None, repeats: int = 1) -> float:
     """The CPU-seconds by which a default fit exceeds one of `seasonal` alone."""
     default, seasonal = Recipe(default_detectors(1)), Recipe((SeasonalOptions(),))
-    return cpu_seconds(lambda: fit(default, block, previous), 2) - cpu_seconds(
-        lambda: fit(seasonal, block), 2
-    )
+    whole = cpu_seconds(lambda: fit(default, block, previous), repeats)
+    return whole - cpu_seconds(lambda: fit(seasonal, block), repeats)
 
 
 def rows() -> Iterator[Row]:
@@ -81,7 +80,9 @@ def rows() -> Iterator[Row]:
     )
     block = fleet(14 * DAY)
     small = block.take(np.arange(SMALL))
-    yield Row(f"Donut's part of a first fit, {SMALL} series x 14 days", added(small), "s", target="0.3 s")
+    yield Row(
+        f"Donut's part of a first fit, {SMALL} series x 14 days", added(small, repeats=3), "s", target="0.3 s"
+    )
     yield Row(f"The same, {SERIES} series", added(block), "s")
     each = 1000 * added(block, fit(Recipe(default_detectors(1)), block)) / SERIES
     yield Row("The same for each series, once the networks are trained", each, "ms", target="4 ms")

@@ -18,15 +18,15 @@ from oddmeter_models.base.robust import quantile
 from oddmeter_models.detectors.gaussian.density import distances, fit_precision, standardise
 from oddmeter_models.detectors.gaussian.detector import LEVEL_RIDGE
 from oddmeter_models.fitting import fit
-from oddmeter_models.options import GaussianOptions, Policy, Recipe, default_detectors
+from oddmeter_models.options import GaussianOptions, Policy, Recipe, SeasonalOptions, default_detectors
 from oddmeter_models.scorer import Scorer
 
 ENTITIES, FEATURES = 2000, 20
-RECIPE = Recipe((GaussianOptions(),), FEATURES)
+RECIPE, SEASONAL = Recipe((GaussianOptions(),), FEATURES), Recipe((SeasonalOptions(),), FEATURES)
 DAY = 1440
 HISTORY = 2 * DAY
 KINDS = 20  # distinct histories, which the entities take in turn so that memory stays small
-FITTED = 200  # entities; the time is scaled from these, and their models are repeated
+FITTED = 100  # entities; the time is scaled from these, and their models are repeated
 TICKS = 5
 RARE = 0.001
 WIDE_ENTITIES = 10
@@ -58,6 +58,14 @@ def rows() -> Iterator[Row]:
     work = f"Gaussian fit, {ENTITIES:,} entities x {FEATURES} features x 2 days, scaled from {FITTED}"
     yield Row(work, ours, "s", f"EllipticEnvelope (one entity x {ENTITIES:,})", robust * ENTITIES, "3x")
     yield Row(work, ours, "s", "LedoitWolf", shrunk, "1x")
+    seasonal = cpu_seconds(lambda: fit(SEASONAL, _Fleet(keys[:FITTED], past)), 1) * ENTITIES / FITTED
+    yield Row(
+        "The same, less the fit of `seasonal`, which every watch has",
+        ours - seasonal,
+        "s",
+        "LedoitWolf",
+        shrunk,
+    )
     alone = cpu_seconds(lambda: [_one_gaussian(past) for _ in range(ENTITIES // KINDS)], repeats=1)
     yield Row("The same, one Gaussian and its threshold alone", alone, "s", "LedoitWolf", shrunk, "3x")
 

@@ -1,8 +1,11 @@
 """Many series at the shipped defaults: from a first start until it may page, and what a minute then costs."""
 
+import re
 import statistics
 import time
 from collections.abc import Iterator
+
+import psutil
 
 from benchmarks.speed.measure import Row
 from benchmarks.speed.service.rig import Measured, costs, pod, seeded
@@ -10,7 +13,7 @@ from oddmeter import names
 from tests.support.backends import Prometheus, scraping
 from tests.support.command import oddmeter
 
-MINUTE, DAY = 60, 86400
+MINUTE, HOUR, DAY = 60, 3600, 86400
 WATCH = {"name": "load", "query": "load"}
 BANDS = ("avg_over_time(load[1h])", "stddev_over_time(load[1h])", "avg_over_time(load[26h])")
 PEER = "the three queries of PromQL bands"
@@ -19,9 +22,10 @@ PEER = "the three queries of PromQL bands"
 def large(scale: float = 1) -> Iterator[Row]:
     series = int(10_000 * scale)
     with seeded(series, 14 * DAY) as server, Measured(server, [WATCH]) as exporter:
+        seeding = _cpu_seconds(server)
         first = exporter.wait(lambda: exporter.series("young", "scored") >= series)
         yield Row(f"{series:,} series x 14 days: first scores", first, "s", target="60")
-        yield from _training(exporter, series, target="80")
+        yield from _training(server, exporter, series, seeding, target="80")
 
         health = scraping(exporter.address, params={"collect": ["health"]}, scrape_interval="30s")
         health["global"] = {"evaluation_interval": "1m"}
@@ -50,16 +54,18 @@ def many(scale: float = 1) -> Iterator[Row]:
     pods = ("|".join(map(pod, range(5 * number, 5 * number + 5))) for number in range(count))
     watches = [{"name": f"w{number}", "query": f'load{{pod=~"{own}"}}'} for number, own in enumerate(pods)]
     with seeded(5 * count, 14 * DAY, ahead=1800) as server, Measured(server, watches) as exporter:
+        seeding = _cpu_seconds(server)
         first = exporter.wait(lambda: exporter.get("/-/ready").ok)
         yield Row(f"{count} watches of 5 series x 14 days: first scores", first, "s")
-        yield from _training(exporter, 5 * count, target="120")
+        yield from _training(server, exporter, 5 * count, seeding, target="120")
 
 
 def huge(scale: float = 1) -> Iterator[Row]:
+    """A longer history takes no more memory, as it is read in chunks of the size that this one has."""
     series = int(100_000 * scale)
-    with seeded(series, DAY) as server, Measured(server, [WATCH | {"history": "1d"}]) as exporter:
+    with seeded(series, 12 * HOUR) as server, Measured(server, [WATCH | {"history": "12h"}]) as exporter:
         first = exporter.wait(lambda: exporter.series("young", "scored") >= series)
-        yield Row(f"{series:,} series x 1 day: first scores", first, "s")
+        yield Row(f"{series:,} series x 12 hours: first scores", first, "s")
         exporter.wait(lambda: exporter.series("scored") == series and not exporter.total(names.WRITE_PENDING))
         _, tick = _minute(server, exporter, series, scrapes=True)
         yield Row("The same: a minute of scoring, with a scrape and remote write", tick, "CPU-s", target="3")
@@ -67,12 +73,32 @@ def huge(scale: float = 1) -> Iterator[Row]:
         yield Row("The same: peak memory, fit and replay included", exporter.peak, "GB", target="3.5")
         exporter.wait_for_rest()
         yield Row("The same: memory afterwards", exporter.memory(), "GB")
+        yield _estimate(exporter)
 
 
-def _training(exporter: Measured, series: int, target: str) -> Iterator[Row]:
+def _training(
+    server: Prometheus, exporter: Measured, series: int, seeding: float, target: str
+) -> Iterator[Row]:
     yield Row("The same: fully trained", exporter.wait_until_trained(series), "s", target=target)
     yield Row("The same: CPU time until then", exporter.cpu_seconds(), "CPU-s")
+    yield Row("The same: Prometheus's CPU time until then", _cpu_seconds(server) - seeding, "CPU-s")
     yield Row("The same: peak memory", exporter.peak, "GB")
+    yield _estimate(exporter)
+
+
+def _estimate(exporter: Measured) -> Row:
+    total = oddmeter("check", "--live", "--config", exporter.config_file).stdout.partition("In all")[2]
+    mebibytes = sum(int(each.replace(",", "")) for each in re.findall(r"([\d,]+) MiB", total))
+    return Row(
+        "The peak that `check --live` foresees",
+        mebibytes * 2**20 / 1e9,
+        "GB",
+        target="the peak, or up to 30% over",
+    )
+
+
+def _cpu_seconds(server: Prometheus) -> float:
+    return sum(psutil.Process(server.pid).cpu_times()[:2])
 
 
 def _minute(server: Prometheus, exporter: Measured, series: int, scrapes: bool = False) -> list[float]:
