@@ -6,19 +6,25 @@ import numpy as np
 
 from oddmeter_models import fitting
 from oddmeter_models.detectors.gaussian.detector import Gaussian
-from oddmeter_models.options import GaussianOptions, Recipe, RrcfOptions, SeasonalOptions
-from tests.models.replaying import block_of, traffic
+from oddmeter_models.options import DonutOptions, GaussianOptions, Recipe, RrcfOptions, SeasonalOptions
+from tests.models.replaying import DAY, MONDAY, block_of, traffic
 
 
-def test_a_model_is_the_same_whatever_the_number_of_workers(monkeypatch):
-    values = traffic(1, 9)
+def test_a_model_and_the_next_are_the_same_whatever_the_number_of_workers(monkeypatch):
+    values = traffic(2, 9)
     values[[0, 1, 4], 100:] = np.nan  # all of the first batch and half of another are too young
-    recipe, history = Recipe((SeasonalOptions(), RrcfOptions(trees=2))), block_of(values)
-    monkeypatch.setattr(fitting, "BATCH_POINTS", 2 * history.size)
+    detectors = SeasonalOptions(), DonutOptions(training_steps=20), GaussianOptions(), RrcfOptions(trees=2)
+    recipe, history = Recipe(detectors), block_of(values)
+    monkeypatch.setattr(fitting, "BATCH_POINTS", 2 * 1440)
+
+    def two_days(map):
+        first = fitting.fit(recipe, history.between(MONDAY, MONDAY + DAY), map=map)
+        return first, fitting.fit(recipe, history.between(MONDAY + DAY, history.end), first, map)
+
     with ThreadPoolExecutor(3) as pool:
-        together = fitting.fit(recipe, history, map=pool.map)
-    assert together["keys"].tolist() == np.delete(history.keys, [0, 1, 4]).tolist()
-    np.testing.assert_equal(together, fitting.fit(recipe, history))
+        together = two_days(pool.map)
+    assert together[0]["keys"].tolist() == np.delete(history.keys, [0, 1, 4]).tolist()
+    np.testing.assert_equal(together, two_days(map))
 
 
 def test_a_detector_is_given_what_it_last_learnt_of_the_same_entities(monkeypatch):
