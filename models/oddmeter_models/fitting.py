@@ -57,9 +57,15 @@ def other_clock(model: Arrays, timezone: str) -> tuple[str, int] | None:
     return (zones(timezone)[1 + followers.argmax()], int(followers.max())) if followers.any() else None
 
 
-def most_restless(model: Arrays, count: int) -> Arrays:
-    """The model of the `count` entities whose levels strayed the most in their history."""
-    rows = np.sort(np.argsort(-model["own/baseline/largest_shift"].max(axis=1), kind="stable")[:count])
+def most_shifted(model: Arrays, count: int) -> Arrays:
+    """The model of the `count` entities whose levels shifted the most in their history.
+
+    Each day of the week has its share, so that one outage of the whole fleet does not decide who they are.
+    """
+    shifts = model["own/baseline/largest_shift"].max(axis=1)
+    ranks = np.argsort(np.argsort(-shifts, axis=0, kind="stable"), axis=0)
+    best = np.where(shifts > 0, ranks, len(shifts)).min(axis=1)
+    rows = np.sort(np.lexsort((-shifts.max(axis=1), best))[:count])
     return {
         name: array[rows] if name == "keys" or name.startswith("own/") else array
         for name, array in model.items()

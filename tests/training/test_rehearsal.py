@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from oddmeter.config.schema import Prometheus
 from oddmeter.service.runner.store import Store
@@ -10,10 +11,13 @@ from oddmeter.training.train import train
 from tests.pipeline.fleet import Fleet, watch_with
 
 
-def test_of_many_series_those_with_the_gravest_faults_are_replayed(tmp_path, monkeypatch):
+@pytest.mark.parametrize("has_outage", [False, True])
+def test_of_many_series_those_with_each_days_gravest_faults_are_replayed(tmp_path, monkeypatch, has_outage):
     values = np.random.default_rng(0).normal(100, 1, (12, 4 * 1440))
-    for pod, factor in {2: 1.5, 5: 0.2, 7: 4}.items():
-        values[pod, 700 * pod : 700 * pod + 40] *= factor
+    for pod, (first, factor) in {2: (3300, 1.5), 5: (3600, 0.2), 7: (4900, 4)}.items():
+        values[pod, first : first + 40] *= factor
+    outage = [0, 1, 3, 4, 6, 8] * has_outage  # graver than all else, and in more series than are replayed
+    values[outage, 2000:2040] *= 50
     values[9, 3000] *= 100  # a blip, which never fires
     fleet, watch = Fleet(values), watch_with(history="4d", detectors=["seasonal"])
     task, history = Task(Prometheus(url="http://127.0.0.1"), watch, None), tmp_path / "history"
@@ -26,6 +30,9 @@ def test_of_many_series_those_with_the_gravest_faults_are_replayed(tmp_path, mon
         return {each.labels["pod"]: (each.first, each.size) for each in found}
 
     whole = episodes()
-    assert set(whole) == {"2", "5", "7"}
-    monkeypatch.setattr(rehearsing, "MOST_ENTITIES", 2)
-    assert episodes() == {pod: whole[pod] for pod in ("5", "7")}
+    assert set(whole) == {"2", "5", "7", *map(str, outage)}
+    monkeypatch.setattr(rehearsing, "MOST_ENTITIES", 2 + has_outage)
+    some = episodes()
+    assert some.items() <= whole.items()
+    assert some.keys() - set(map(str, outage)) == {"5", "7"}
+    assert len(some) == 2 + has_outage

@@ -15,7 +15,7 @@ from oddmeter.storage import files
 from oddmeter.training.chunk import Chunk
 from oddmeter.training.rehearsal import rehearse
 from oddmeter_models.base.block import Block, Keys, locate
-from oddmeter_models.fitting import most_restless
+from oddmeter_models.fitting import most_shifted
 
 MOST_ENTITIES = 1000  # that are replayed. The bar is set by the few gravest incidents of all watches
 
@@ -27,7 +27,7 @@ def rehearse_stored(task: Task, model_file: Path, archive: Path | None) -> Rehea
     span = Span(max(int(stored["fit"]["since"]), min(history.spans)[0]), int(stored["fit"]["until"]))
     arrays = stored.pop("model")
     if len(arrays["keys"]) > MOST_ENTITIES and task.watch.peers is None:
-        arrays = most_restless(arrays, MOST_ENTITIES)
+        arrays = most_shifted(arrays, MOST_ENTITIES)
         history.only = arrays["keys"]
     return rehearse(task.watch, history, Model(arrays, span))
 

@@ -72,7 +72,7 @@ def blank(recipe: Recipe) -> Arrays:
     one |= {
         "routine": np.zeros(24, bool),
         "signed": np.array(False),
-        "largest_shift": np.array(0, np.float32),
+        "largest_shift": np.zeros(7, np.float32),
     }
     return repeated(one, recipe.features)
 
@@ -184,14 +184,14 @@ def _calibrate(past: Window, inputs: Inputs, own: Arrays) -> Arrays:
 
 
 def _largest_shift(highs: Floats, own: Arrays) -> Floats:
-    """[series]: the largest shift of level that was over its threshold, against the level and its noise."""
+    """[series, weekday]: the largest shift of level over its threshold, against the level and its noise."""
     limits, days = (
         own["thresholds"][:, :STEP, :, None, 24:],
         highs[:, :STEP].reshape(len(highs), STEP, 2, -1, 24),
     )
     level = np.where(own["profile/log"], 1, np.abs(own["profile/centre"]) / own["profile/scale"])
     shifts = ratio(np.where(days > limits, days, np.nan), level.reshape(-1, 1, 1, 1, 1) + 2 * limits)
-    largest: Floats = np.fmax.reduce(shifts.reshape(len(highs), -1), axis=1, initial=0)
+    largest: Floats = np.fmax.reduce(shifts.reshape(len(highs), -1, 7, 24), axis=(1, 3), initial=0)
     return np.minimum(largest, LARGEST)
 
 
