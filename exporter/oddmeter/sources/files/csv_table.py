@@ -41,7 +41,7 @@ def read_csv(content: bytes, hints: Hints, notes: list[str]) -> Table:
         if key in texts and not (marks_incidents(parse_heading(column.name)) and column.n_unique() > 1):
             notes.append(f"The column {column.name!r} was left out, as it holds text.")
         else:
-            values.append(parse_numbers(column, lines, decimal).alias(column.name))
+            values.append(parse_numbers(column, lines, decimal))
     if are_local:
         times = from_local(stamps, lines, times, groups, hints.timezone, notes)
     labels = [labels_of(group, column.name, len(values) == 1) for group in named for column in values]

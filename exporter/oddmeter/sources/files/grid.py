@@ -8,7 +8,7 @@ from oddmeter.errors import OddmeterError
 from oddmeter.promql import format_series
 from oddmeter.sources.files.table import Table
 from oddmeter.wording import utc_time
-from oddmeter_models.base.block import Floats, Indices
+from oddmeter_models.base.block import Floats, Indices, Mask
 
 USUAL_STEPS = np.array([5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 7200, 21600, 86400])
 JITTER = 0.1  # of a step: how far a sampler may be off and still be taken for a regular one
@@ -19,7 +19,7 @@ def on_grid(table: Table, step: int | None, notes: list[str]) -> tuple[Floats, i
     """Values [series, time], the first time and the step. Each grid point takes its nearest row."""
     _refuse_contradictions(table)
     groups, times = table.rows["group"].to_numpy(), table.rows["time"].to_numpy()
-    known = max((np.isfinite(column.to_numpy()) for column in table.values), key=np.count_nonzero)
+    known = _fullest_column(table.values)
     fullest = np.bincount(groups[known]).argmax()
     sampled = np.unique(times[known & (groups == fullest)])
     gap = _usual_gap(sampled)
@@ -50,6 +50,15 @@ def on_grid(table: Table, step: int | None, notes: list[str]) -> tuple[Floats, i
         known = np.isfinite(points)
         values.ravel()[at * size :][cells[known]] = points[known]
     return values, phase + first * step, step
+
+
+def _fullest_column(columns: list[pl.Series]) -> Mask:
+    """The rows that have a value in the column with the most."""
+    fullest = np.zeros(len(columns[0]), bool)
+    for column in columns:
+        if (fullest := max(fullest, np.isfinite(column.to_numpy()), key=np.count_nonzero)).all():
+            break
+    return fullest
 
 
 def _side_by_side(columns: list[pl.Series], size: int) -> Floats:

@@ -87,7 +87,8 @@ def parse_numbers(cells: pl.Series, lines: pl.Series, decimal: str) -> pl.Series
         first = place(cells, lines, units.is_not_null())
         fix = "Correct it, or export plain numbers: in Grafana, switch off 'Formatted data'"
         refuse(cells, lines, units != units.drop_nulls()[0], f"is not in the unit of {first}. {fix}")
-    return numbers * written.replace_strict({each: size for each, (size, _) in scales.items()}, default=1.0)
+    sizes = written.replace_strict({each: size for each, (size, _) in scales.items()}, default=1.0)
+    return (numbers * sizes).alias(cells.name)
 
 
 def _scale_of(currency: str, suffix: str) -> tuple[float, str]:
