@@ -1,5 +1,6 @@
 """The history of a watch with peers, a group at a time. Most siblings live for a small part of it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddmeter_models.base.block import Block, Floats, History, Indices, Keys, Mask
+from oddmeter_models.base.compiled import kernel
 from oddmeter_models.constants import SIBLINGS
 from oddmeter_models.fitting import BATCH_POINTS
 from oddmeter_models.options import VOLUME
@@ -27,7 +29,9 @@ class Life(NamedTuple):
 
     def without(self, times: Mask) -> "Life | None":
         """`times` are those of the whole history."""
-        values = np.where(times[self.first : self.end], np.nan, self.points[0])
+        if not (dropped := times[self.first : self.end]).any():
+            return self
+        values = np.where(dropped, np.nan, self.points[0])
         return _life(self.row, self.first, values, self.points[1])
 
 
@@ -70,21 +74,36 @@ class Lanes:
     """At each time, the first few of the siblings that were there: a random sample, as keys are hashes."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
-        self._lanes = np.empty((SIBLINGS, *shape))  # time is the last axis
+        self._shape = shape  # time is the last axis
+        self._lanes = np.empty((SIBLINGS, math.prod(shape[:-1]), shape[-1]))
         self._count = np.zeros(shape[-1], np.intp)
 
     def add(self, values: Floats, present: Mask, first: int = 0) -> None:
         """`values` and `present` begin at the time `first`."""
-        count = self._count[first : first + len(present)]
-        times = np.flatnonzero(present & (count < SIBLINGS))
-        self._lanes[count[times], ..., first + times] = np.moveaxis(values[..., times], -1, 0)
-        count[times] += 1
+        _add(self._lanes, self._count, values.reshape(-1, len(present)), present, first)
 
     def filled(self) -> Floats:
         lanes = self._lanes[: max(self._count.max(), 1)]
-        for at, lane in enumerate(lanes):
-            np.copyto(lane, np.nan, where=self._count <= at)
-        return lanes
+        _blank_unused(lanes, self._count)
+        return lanes.reshape(-1, *self._shape)
+
+
+@kernel
+def _add(lanes: Floats, count: Indices, values: Floats, present: Mask, first: int) -> None:
+    for time in range(len(present)):
+        lane = count[first + time]
+        if present[time] and lane < len(lanes):
+            count[first + time] += 1
+            for row in range(len(values)):
+                lanes[lane, row, first + time] = values[row, time]
+
+
+@kernel
+def _blank_unused(lanes: Floats, count: Indices) -> None:
+    for time in range(len(count)):
+        for lane in range(count[time], len(lanes)):
+            for row in range(lanes.shape[1]):
+                lanes[lane, row, time] = np.nan
 
 
 def consensus_of(lanes: Block) -> Consensus:
@@ -92,8 +111,8 @@ def consensus_of(lanes: Block) -> Consensus:
 
 
 def _life(row: int, first: int, values: Floats, volumes: Floats) -> Life | None:
-    times = np.flatnonzero(~np.isnan(values))
-    if not len(times):
+    missing = np.isnan(values)
+    if missing[start := int(missing.argmin())]:
         return None
-    lived = slice(times[0], times[-1] + 1)
-    return Life(row, first + int(times[0]), np.stack([values[lived], volumes[lived]]))
+    lived = slice(start, len(values) - missing[::-1].argmin())
+    return Life(row, first + start, np.array([values[lived], volumes[lived]]))
