@@ -20,7 +20,7 @@ FEW = 32  # values are sorted by insertion, which allocates nothing
 
 
 @dataclass(frozen=True)
-class Consensus:
+class GroupMedians:
     """[group, time] each."""
 
     median: Floats
@@ -50,9 +50,9 @@ def transform_of(fitted: Arrays, rows: Indices) -> Transform:
 
 def against(median: Floats, window: Window, transform: Transform, sample: Sample, rows: Indices) -> Inputs:
     """The siblings of a window, with their group's `median` [series, time] for a forecast."""
-    room, resets = np.zeros(median.shape), np.zeros(median.shape, bool)
+    exact, resets = np.zeros(median.shape), np.zeros(median.shape, bool)
     profile, zones = transform.forward(np.ascontiguousarray(median)), np.zeros(len(rows), np.intp)
-    return Inputs(window.series, transform, profile, room, room, resets, window.hours, zones, rows, sample)
+    return Inputs(window.series, transform, profile, exact, exact, resets, window.hours, zones, rows, sample)
 
 
 def joint_volume(sibling: Floats, median: Floats) -> Floats:

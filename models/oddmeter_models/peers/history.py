@@ -13,10 +13,10 @@ from oddmeter_models.base.compiled import kernel
 from oddmeter_models.constants import SIBLINGS
 from oddmeter_models.fitting import BATCH_POINTS
 from oddmeter_models.options import VOLUME
-from oddmeter_models.peers.group import Consensus
+from oddmeter_models.peers.group import GroupMedians
 
 
-class Life(NamedTuple):
+class Lifetime(NamedTuple):
     """A sibling from its first point to its last."""
 
     row: int  # of the history
@@ -27,7 +27,7 @@ class Life(NamedTuple):
     def end(self) -> int:
         return self.first + int(self.points.shape[1])
 
-    def without(self, times: Mask) -> "Life | None":
+    def without(self, times: Mask) -> "Lifetime | None":
         """`times` are those of the whole history."""
         if not (dropped := times[self.first : self.end]).any():
             return self
@@ -36,7 +36,7 @@ class Life(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Families:
+class GroupHistory:
     """The History of the groups' medians."""
 
     history: History
@@ -45,7 +45,7 @@ class Families:
 
     def take(self, rows: Indices) -> Block:
         start, step = self._grid.start, self._grid.step
-        medians = [consensus_of(self.lanes(key)).block(key[None], start, step) for key in self.keys[rows]]
+        medians = [medians_of(self.lanes(key)).block(key[None], start, step) for key in self.keys[rows]]
         stack = np.concatenate([each.stacked([VOLUME]) for each in medians])
         return Block.unstacked(self.keys[rows], stack, start, step, [VOLUME])
 
@@ -57,7 +57,7 @@ class Families:
         stack = lanes.filled()
         return Block.unstacked(np.arange(len(stack), dtype=np.uint64), stack, grid.start, grid.step, [VOLUME])
 
-    def lives(self, key: np.uint64) -> Iterator[Life]:
+    def lives(self, key: np.uint64) -> Iterator[Lifetime]:
         """Without their known incidents."""
         members, batch = np.flatnonzero(self.groups == key), max(BATCH_POINTS // self._grid.size, 1)
         for rows in np.split(members, range(batch, len(members), batch)):
@@ -106,13 +106,13 @@ def _blank_unused(lanes: Floats, count: Indices) -> None:
                 lanes[lane, row, time] = np.nan
 
 
-def consensus_of(lanes: Block) -> Consensus:
-    return Consensus.of(lanes.values[:, 0], lanes.beside(VOLUME), np.zeros(len(lanes.keys), np.intp), 1)
+def medians_of(lanes: Block) -> GroupMedians:
+    return GroupMedians.of(lanes.values[:, 0], lanes.beside(VOLUME), np.zeros(len(lanes.keys), np.intp), 1)
 
 
-def _life(row: int, first: int, values: Floats, volumes: Floats) -> Life | None:
+def _life(row: int, first: int, values: Floats, volumes: Floats) -> Lifetime | None:
     missing = np.isnan(values)
     if missing[start := int(missing.argmin())]:
         return None
     lived = slice(start, len(values) - missing[::-1].argmin())
-    return Life(row, first + start, np.array([values[lived], volumes[lived]]))
+    return Lifetime(row, first + start, np.array([values[lived], volumes[lived]]))
