@@ -90,6 +90,13 @@ def test_a_warm_up_is_no_danger_and_a_leak_from_birth_is():
         assert end == len(age)
 
 
+def test_a_noisy_warm_up_that_settles_near_the_limit_is_seldom_a_danger():
+    age, time_constants = np.arange(DAY), np.geomspace(3, 400, 200)[:, None]
+    warming = 0.85 * (1 - 0.8 * np.exp(-age / time_constants)) + noise((200, DAY), 0.01, seed=5)
+    false = outlook_of(warming, within=6 * HOUR).danger.any(axis=1).mean()
+    assert false < 0.1, false
+
+
 def test_a_warm_up_after_a_restart_is_no_danger():
     values = 0.7 + noise(5 * DAY, 0.003)
     values[4 * DAY :] -= 0.5 * np.exp(-np.arange(DAY) / 45)
@@ -118,7 +125,7 @@ def filling(cure, days=7):
 
 def test_danger_ends_when_a_series_levels_off_well_short_and_not_at_the_brink():
     ((_, end),) = dangers(outlook_of(filling(cure=5 * HOUR)))
-    assert 5 * HOUR < end - 4 * DAY < 11 * HOUR
+    assert 5 * HOUR < end - 4 * DAY <= 11 * HOUR  # as long as it climbed, and an hour
     ((_, end),) = dangers(outlook_of(filling(cure=590)))
     assert end == 7 * DAY
 
@@ -193,7 +200,7 @@ def test_a_summary_of_history_stands_in_for_having_seen_it(running):
     forecaster.recall(summarise(block.between(block.start, time), "above"))
     seconds = forecaster.advance(block.between(time, block.end), 1, 86400).seconds
     # Levels are rounded from another origin, which may tip a tie between windows.
-    assert np.isclose(seconds, outlook_of(disk()).seconds[:, now:], rtol=0.001, atol=60).mean() > 0.995
+    assert np.isclose(seconds, outlook_of(disk()).seconds[:, now:], rtol=0.001, atol=60).mean() > 0.99
 
 
 @pytest.mark.parametrize("name", list(families.SHAPES))

@@ -18,6 +18,7 @@ REACH = 20  # segments that a window can see ahead: more warn sooner, fewer trus
 AGE_REACH = 1.25  # the same, in ages of a series that is new or has restarted
 UNEVEN = 1.5  # the rate is at most this many times that of the slowest segment
 SLOWING = 0.9  # a climb saturates if each rise is under this share of the one before
+NOISE_POINTS = 8  # behind the estimate of noise; a warm-up has had few
 STRAIGHT = 1.01  # rises as alike as this are a countdown, which is trusted at any distance
 
 # The alarm.

@@ -9,7 +9,7 @@ from oddmeter_models.base.clock import HOUR
 from oddmeter_models.base.compiled import kernel, uncounted
 from oddmeter_models.base.table import Table, repeated
 from oddmeter_models.limits import Outlook, alarm, seasonality, trend
-from oddmeter_models.limits.constants import BLOCKS, CONFIRM, HOURS
+from oddmeter_models.limits.constants import BLOCKS, CONFIRM, HOURS, NOISE_POINTS
 from oddmeter_models.limits.state import (
     SIGNS,
     Peaks,
@@ -201,6 +201,7 @@ def _take(
     is_due = block != stats.block or hour != stats.hour or np.isnan(stats.due)
     note(blocks, block - int(stats.block), stats.last, level)
     note(hours, hour - int(stats.hour), stats.last, level)
+    _note_noise(stats, level - stats.last)
     stats.last, stats.silent, stats.block, stats.hour = level, 0, block, hour
     if not is_due:
         return is_adjusted
@@ -211,3 +212,12 @@ def _take(
         seasonality.adjust(hours, hour, HOUR, profile, scratch.hourly)
     trend.forecast(stats, blocks, scratch.hourly, profile, limit, width, scratch.spare)
     return True
+
+
+@uncounted
+def _note_noise(stats: Stats, change: float) -> None:
+    """Half the mean second difference: about the standard deviation, whatever the slope."""
+    bend = abs(change - stats.change)
+    if not np.isnan(bend):
+        stats.noise += (bend / 2 - stats.noise) / NOISE_POINTS
+    stats.change = change

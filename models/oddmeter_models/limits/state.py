@@ -17,7 +17,14 @@ STATS = np.dtype(
     [
         (name, np.float64)
         for name in (
-            *("origin", "last", "silent", "until"),  # `until` is the time after the newest point
+            *(
+                "origin",
+                "last",
+                "change",
+                "noise",
+                "silent",
+                "until",
+            ),  # `until` is the time after the newest point
             *("born", "block", "hour"),  # `block` and `hour` are those in progress
             *("limit", "limit_change", "limit_silent"),
             *("learnt", "drawdown", "steepest", "trough", "fell", "lowest"),  # see `seasonality.learn`
@@ -39,7 +46,9 @@ class State(NamedTuple):
 
 def blank() -> Arrays:
     return {
-        "stats": blank_record(STATS, danger=0, silent=np.inf, limit_silent=np.inf, until=0, block=0, hour=0),
+        "stats": blank_record(
+            STATS, danger=0, noise=0, silent=np.inf, limit_silent=np.inf, until=0, block=0, hour=0
+        ),
         "blocks": np.full(BLOCKS + 1, np.nan, np.float32),
         "hours": np.full(HOURS + 1, np.nan, np.float32),
         "profile": np.zeros(24, np.float32),

@@ -78,7 +78,7 @@ def forecast(
             levels, size, segment, end = recent, BLOCKS, slots * width, now
         if np.isnan(levels[size - 3 * slots - 1]) or segment < width:
             continue
-        climb, arrival = _climb(levels, size, slots, level), np.inf
+        climb, arrival = _climb(levels, size, slots, level, stats.noise), np.inf
         rate = climb.rise / segment
         is_cyclic = is_ordinary and end - 3 * segment > stats.fell and rate <= usual_rate
         is_ripple = climb.height <= TOLERANCE * ripple and climb.peak < safe_level
@@ -98,7 +98,7 @@ def forecast(
 
 
 @uncounted
-def _climb(levels: Floats, end: int, slots: int, level: float) -> Climb:
+def _climb(levels: Floats, end: int, slots: int, level: float, noise: float) -> Climb:
     """There is none if the present `level` shows a clean-up."""
     a, b = _peak(levels, end - 4 * slots, end - 3 * slots), _peak(levels, end - 3 * slots, end - 2 * slots)
     c, d = _peak(levels, end - 2 * slots, end - slots), _peak(levels, end - slots, end)
@@ -108,8 +108,8 @@ def _climb(levels: Floats, end: int, slots: int, level: float) -> Climb:
         lowest = min(lowest, levels[at])
     if not least > 0 or level < lowest:
         return Climb(d, 0.0, 0.0, np.inf, False)
-    # The rest of a geometric series, as in Aitken's extrapolation.
-    ratio = np.sqrt(third / first)
+    # The rest of a geometric series, as in Aitken's extrapolation. Noise may hide that the rises shrink.
+    ratio = np.sqrt(max(third - noise, 0) / (first + noise))
     top = d + third * ratio / (1 - ratio) if ratio < SLOWING else np.inf
     return Climb(d, min(d - a - least - most, UNEVEN * least), d - a, top, most < STRAIGHT * least)
 
