@@ -1,7 +1,7 @@
 """A history as a level, a trend, and the shapes of a workday and of the two days of a weekend.
 
 It is a decomposition by medians, in the manner of STL (Cleveland et al., 1990), so past incidents leave no
-trace. It works on `slots` [series, slot]: the median of each few minutes, from a Monday at midnight.
+trace. It works on `slots` [series, slot]: the median of each few minutes, from a midnight.
 """
 
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from oddmeter_models.base.robust import insert, known, median, middle, quantiles
 from oddmeter_models.constants import MOST, RARE, RECENT_DAYS, REPEATS, STEADY, WEEKEND_GAIN
 
 LEVEL_DAYS = 7  # the fewest of which a median ignores a weekend and a holiday
+LEAST_WEEK = 4  # days, for a workday and a weekend's day to have been seen twice each
 NO_WEEKEND = -1
 KINDS = 3  # of day: a workday, and each day of the weekend
 
@@ -27,7 +28,7 @@ class Decomposition(NamedTuple):
     level: Floats
     shapes: Floats  # [series, kind of day, slot of the day]
     timeline: Floats  # [series, slot]; the shape of each day, as the other days give it
-    weekend: Indices  # the slot of the week in which it begins
+    weekend: Indices  # the slot of the first week in which it begins
     error: Floats
     daily_error: Floats  # from one day to the next, on most days: a wrong level shows, a holiday not
 
@@ -82,7 +83,10 @@ def decompose(slots: Floats, steady: Mask, per_day: int, last: float) -> Decompo
     detrended = slots - daily_slope[:, None] * age
     levelled = detrended - _running_median(_daily_means(detrended, per_day), LEVEL_DAYS * per_day, 2 * hour)
     daily = seasonal(none)
-    best, weekend = daily.where(daily.beats(flat), flat), _find_weekend(levelled - daily.timeline, per_day)
+    best = daily.where(daily.beats(flat), flat)
+    if slots.shape[1] < LEAST_WEEK * per_day:
+        return best
+    weekend = _find_weekend(levelled - daily.timeline, per_day)
     for days_differ in (False, True):
         weekly = seasonal(weekend, days_differ)
         # A weekend with a workday's shape, at another level, adds to `error` only at its two ends.

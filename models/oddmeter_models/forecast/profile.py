@@ -96,6 +96,8 @@ def fit(values: Floats, past: Window, own: Arrays, prior: TransformPrior) -> Sea
     times, step, clocks = past.times, past.step, past.clocks
     per_day, until = slots_a_day(step), int(times[-1])
     changes = [(offsets - offsets[0]).tobytes() for offsets in clocks - times]
+    midnight = int(clocks.min()) // DAY * DAY
+    clocks = clocks - midnight
     slot_of = clocks * per_day // DAY
     slots = (int(slot_of.max()) // per_day + 1) * per_day
     raw = _slot_medians(values, slot_of[0], slots)
@@ -113,7 +115,9 @@ def fit(values: Floats, past: Window, own: Arrays, prior: TransformPrior) -> Sea
         best, own["zone"][wins] = other.where(wins, best), zone
 
     own["centre"][:], own["scale"][:], own["log"][:], own["high"][:] = transform
-    own["level"][:], own["shapes"][:], own["weekend"][:] = best.level, best.shapes, best.weekend
+    weekend = (best.weekend + midnight // DAY * per_day) % (7 * per_day)
+    own["weekend"][:] = np.where(best.weekend == NO_WEEKEND, NO_WEEKEND, weekend)
+    own["level"][:], own["shapes"][:] = best.level, best.shapes
     own["slope"][:], own["steady"][:], own["until"][:] = best.slope * per_day / DAY, steady, until
     own["edge"][:] = EDGE * np.abs(np.diff(best.shapes, append=best.shapes[..., :1])).mean(axis=2).max(axis=1)
 
