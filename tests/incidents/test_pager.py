@@ -55,12 +55,12 @@ def test_a_first_collapse_pages_however_many_others_there_were():
     assert len(pages(run(fleet, pages_per_week=5))) == 60
 
 
-def test_a_rehearsal_sets_the_bar_from_the_first_minute_and_names_who_raises_it():
+def test_a_hindcast_sets_the_bar_from_the_first_minute_and_names_who_raises_it():
     past = Fleet("w", ["loud", "a"], 14 * DAY)
     for at in range(100):
         past.fault(0, 200 * at, 30, 2)
     pager = Pager([past.watch], Alerting())
-    pager.rehearsed("w", ledger.Rehearsal("w", START, START + 60 * 14 * DAY, past.episodes()))
+    pager.add_hindcast("w", ledger.Hindcast("w", START, START + 60 * 14 * DAY, past.episodes()))
     pager.observe([], START + 60 * 14 * DAY)
     assert pager.bar.gravity > 0
     assert '{job="loud", watch="w"} (41)' in describe_bar(pager.bar, 20)

@@ -123,7 +123,7 @@ class Measured(Exporter):
     def wait_until_trained(self, series: int) -> float:
         """Until it may page: each watch scores with its model, and has had its history replayed."""
         replayed = self.directory / "data" / "incidents"
-        self.wait(lambda: len(list(replayed.glob("rehearsal-*"))) == self._watches or " ERROR " in self.log)
+        self.wait(lambda: len(list(replayed.glob("hindcast-*"))) == self._watches or " ERROR " in self.log)
         assert " ERROR " not in self.log, self.log[-4000:]
         return self.wait(lambda: self.series("scored") == series)
 

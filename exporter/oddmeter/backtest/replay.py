@@ -11,14 +11,14 @@ from oddmeter.backtest.pools import Pools
 from oddmeter.config.schema import Watch
 from oddmeter.frame import Frame, Source
 from oddmeter.incidents.episodes import EpisodeTracker
-from oddmeter.incidents.ledger import Rehearsal
+from oddmeter.incidents.ledger import Hindcast
 from oddmeter.incidents.records import Episode
 from oddmeter.pipeline.index import SeriesIndex
 from oddmeter.pipeline.model import Model
 from oddmeter.pipeline.pipeline import Pipeline
 from oddmeter.pipeline.scored import PER_FEATURE, Scored
 from oddmeter.sources.recording import Recording
-from oddmeter.training.rehearsal import rehearse
+from oddmeter.training.hindcast import run_hindcast
 from oddmeter.training.schedule import next_fit
 from oddmeter.training.train import TrainingData, train, window_start
 from oddmeter_models.base.block import Arrays, Block, Floats, Indices, Keys, locate
@@ -32,12 +32,12 @@ class EpisodeRecorder:
 
     def __init__(self, watch: Watch) -> None:
         self.episodes: list[Episode] = []
-        self.rehearsal: Rehearsal | None = None
+        self.hindcast: Hindcast | None = None
         self._tracker = EpisodeTracker(watch)
 
     def fitted(self, source: Source, model: Model) -> None:
-        if self.rehearsal is None and len(model.arrays["keys"]):
-            self.rehearsal = rehearse(self._tracker.watch, source, model)
+        if self.hindcast is None and len(model.arrays["keys"]):
+            self.hindcast = run_hindcast(self._tracker.watch, source, model)
 
     def scored(self, scored: Scored) -> None:
         self.episodes += self._tracker.observe(scored)

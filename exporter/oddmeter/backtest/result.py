@@ -8,7 +8,7 @@ from oddmeter.backtest.dataset import Dataset
 from oddmeter.causes.calls import CallGraph
 from oddmeter.config.schema import Alerting, Watch
 from oddmeter.incidents.gravity import alerts_alone, weight_of
-from oddmeter.incidents.ledger import Ledger, Rehearsal
+from oddmeter.incidents.ledger import Hindcast, Ledger
 from oddmeter.incidents.pager import Pager
 from oddmeter.incidents.records import Change, Episode, Incident, Notice
 from oddmeter.names import WATCH
@@ -21,7 +21,7 @@ class WatchRun:
     dataset: Dataset
     scored: Scored
     episodes: list[Episode]  # each as it stood at each of its points
-    rehearsal: Rehearsal | None
+    hindcast: Hindcast | None
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class Result:
         self.pager = Pager(self.watches, alerting, self.ledger)
         self.pager.calls = calls
         for run in runs:
-            if run.rehearsal:
-                self.pager.rehearsed(run.rehearsal.watch, run.rehearsal)
+            if run.hindcast:
+                self.pager.add_hindcast(run.hindcast.watch, run.hindcast)
         self.pager.observe((episode for run in runs for episode in run.episodes), self.end)
 
     @property

@@ -65,7 +65,7 @@ def _run(read: Read, outputs: Outputs, pools: Pools, keys: WatchKeys, progress: 
             "no point could be scored: a series needs about 30 points before its first score, "
             "and more after the history. Give a longer range, or a shorter --step"
         )
-    return WatchRun(dataset.spent(), scored, recorder.episodes, recorder.rehearsal)
+    return WatchRun(dataset.spent(), scored, recorder.episodes, recorder.hindcast)
 
 
 def _write(result: Result, outputs: Outputs) -> None:

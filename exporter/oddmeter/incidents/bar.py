@@ -55,11 +55,11 @@ def _down_to(found: Sequence[PastIncident], allowed: float) -> Sequence[PastInci
 
 def fired_episodes(ledger: Ledger, now: int) -> tuple[list[Episode], int]:
     """The episodes that have fired, and the time from which they count towards the bar."""
-    rehearsals, oldest = ledger.rehearsals.values(), now - MEMORY
-    rehearsed_until = {each.watch: each.end for each in sorted(rehearsals, key=lambda each: each.end)}
-    live = (each for each in ledger.episodes.values() if each.first >= rehearsed_until.get(each.watch, 0))
-    episodes = [*live, *(episode for each in rehearsals for episode in each.episodes)]
-    since = min([ledger.since or now, *(each.start for each in rehearsals)])
+    hindcasts, oldest = ledger.hindcasts.values(), now - MEMORY
+    covered_until = {each.watch: each.end for each in sorted(hindcasts, key=lambda each: each.end)}
+    live = (each for each in ledger.episodes.values() if each.first >= covered_until.get(each.watch, 0))
+    episodes = [*live, *(episode for each in hindcasts for episode in each.episodes)]
+    since = min([ledger.since or now, *(each.start for each in hindcasts)])
     return [each for each in episodes if each.fired is not None], max(since, oldest)
 
 

@@ -13,8 +13,8 @@ MOST_CHANGES = 20_000
 SPARE = 0.9  # of a bound, that is kept once it is passed, so that trimming is rare
 
 
-class Rehearsal(Struct, frozen=True):
-    """What a watch's first model made of its own history. It sets the bar for the first weeks."""
+class Hindcast(Struct, frozen=True):
+    """The episodes that a watch's first model finds in its own history, which set the first bar."""
 
     watch: str
     start: int
@@ -28,7 +28,7 @@ class Ledger:
         self.episodes: dict[EpisodeId, Episode] = {}  # blips too
         self.incidents: dict[str, Incident] = {}  # those that have opened
         self.changes: list[Change] = []  # in time order
-        self.rehearsals: dict[str, Rehearsal] = {}  # by watch, or partition of it
+        self.hindcasts: dict[str, Hindcast] = {}  # by watch, or partition of it
         self.since: int | None = None  # when live episodes began to be kept
 
     def members(self, incident: Incident) -> list[Episode]:
@@ -53,7 +53,7 @@ class Ledger:
         """Past the bound, blips go first and those that paged last, each oldest first. Open ones stay."""
         oldest = now - self._keep
         self.changes = [change for change in self.changes if change.time >= oldest]
-        self.rehearsals = {name: each for name, each in self.rehearsals.items() if each.end >= oldest}
+        self.hindcasts = {name: each for name, each in self.hindcasts.items() if each.end >= oldest}
         incidents = [each for each in self.incidents.values() if (each.ended or now) >= oldest]
         needed = {member for each in incidents if each.ended is None for member in each.members}
         paged = {member for each in incidents if each.pages for member in each.members}

@@ -13,7 +13,7 @@ from oddmeter.incidents.bar import Bar, fired_episodes, learn_bar, past_incident
 from oddmeter.incidents.changes import changes_before
 from oddmeter.incidents.gravity import Extent, GravityModel, is_drastic, subject_key, suddenness, weight_of
 from oddmeter.incidents.grouping import Group, Grouper, together
-from oddmeter.incidents.ledger import MOST_EPISODES, Ledger, Rehearsal
+from oddmeter.incidents.ledger import MOST_EPISODES, Hindcast, Ledger
 from oddmeter.incidents.notice import Writer
 from oddmeter.incidents.records import Episode, Incident, Notice, Page, Route
 from oddmeter.incidents.timing import Timing
@@ -51,8 +51,8 @@ class Pager:
         self._alerting, self._writer = alerting, Writer(watches)
         self._model, self._review_at = GravityModel(self._alerts), 0
 
-    def rehearsed(self, unit: str, rehearsal: Rehearsal) -> None:
-        self.ledger.rehearsals[unit], self._review_at = rehearsal, 0
+    def add_hindcast(self, task: str, hindcast: Hindcast) -> None:
+        self.ledger.hindcasts[task], self._review_at = hindcast, 0
 
     def observe(self, episodes: Iterable[Episode], now: int) -> None:
         """Take what trackers gave for the points up to `now`. What is known already is ignored."""

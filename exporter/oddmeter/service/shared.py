@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from oddmeter.grafana.feedback import Feedback
 from oddmeter.service.clock import Clock
 from oddmeter.service.gathering.outbox import Outbox
-from oddmeter.service.gathering.store import IncidentStore, Rehearsals
+from oddmeter.service.gathering.store import Hindcasts, IncidentStore
 from oddmeter.service.trainer.trainer import Trainer
 from oddmeter.sinks.remote_write import RemoteWriter
 from oddmeter.sources.client import Client
@@ -25,7 +25,7 @@ class Shared:
     feedback: Feedback | None = None
     workers: Workers = field(default_factory=lambda: Workers(WORKERS))
     outbox: Outbox = field(default_factory=Outbox)
-    rehearsals: Rehearsals = field(init=False)
+    hindcasts: Hindcasts = field(init=False)
 
     def __post_init__(self) -> None:
-        self.rehearsals = Rehearsals(IncidentStore(self.directory))
+        self.hindcasts = Hindcasts(IncidentStore(self.directory))

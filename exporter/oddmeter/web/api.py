@@ -17,7 +17,7 @@ from oddmeter.web import shapes
 from oddmeter.web.index import Case, LedgerIndex
 from oddmeter.web.priority import give_way
 from oddmeter.web.record import NotFound, Record, SeriesId, leading_feature
-from oddmeter.web.tuning import Rehearsed, Tuner
+from oddmeter.web.tuning import HindcastGroups, Tuner
 
 MARKS = 300  # on the timeline; those that paged come first
 VAST = 2000  # episodes, whose suspects would take too long to rank for each request
@@ -35,7 +35,7 @@ class Api:
         """What `earlier` has worked out is used, where it still holds."""
         self.record, self.past = record, record.past()
         self.index = LedgerIndex(self.past)
-        self._rehearsed: Rehearsed = earlier._rehearsed if earlier else Rehearsed()
+        self._hindcasts: HindcastGroups = earlier._hindcasts if earlier else HindcastGroups()
         is_alike = earlier and earlier.past.watches == self.past.watches
         rows = earlier._rows.copy() if earlier and is_alike else {}
         self._rows: dict[str, shapes.IncidentRow] = {
@@ -46,7 +46,7 @@ class Api:
 
     @cached_property
     def tuner(self) -> Tuner:
-        return Tuner(self.index, self._rehearsed)
+        return Tuner(self.index, self._hindcasts)
 
     def overview(self) -> shapes.Overview:
         health, past = self.record.health(), self.past

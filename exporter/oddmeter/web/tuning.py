@@ -67,16 +67,16 @@ class _Weighing(NamedTuple):
     episodes: Counter[SeriesId]
 
 
-class Rehearsed:
-    """The incidents of the rehearsals, which are slow to form and seldom change."""
+class HindcastGroups:
+    """The incidents of the hindcasts, which are slow to form and seldom change."""
 
     def __init__(self) -> None:
         self._known: tuple[object, list[list[EpisodeId]]] = None, []
 
     def groups(self, index: LedgerIndex) -> list[list[EpisodeId]]:
-        rehearsals, calls = index.past.ledger.rehearsals, index.past.calls
-        if self._known[0] != (inputs := (rehearsals, index.alerts, calls.edges)):
-            episodes = (episode for each in rehearsals.values() for episode in each.episodes)
+        hindcasts, calls = index.past.ledger.hindcasts, index.past.calls
+        if self._known[0] != (inputs := (hindcasts, index.alerts, calls.edges)):
+            episodes = (episode for each in hindcasts.values() for episode in each.episodes)
             self._known = (
                 inputs,
                 [[each.id for each in group] for group in regroup(episodes, index.alerts, calls)],
@@ -85,8 +85,8 @@ class Rehearsed:
 
 
 class Tuner:
-    def __init__(self, index: LedgerIndex, rehearsed: Rehearsed) -> None:
-        self._index, self._rehearsed = index, rehearsed
+    def __init__(self, index: LedgerIndex, hindcasts: HindcastGroups) -> None:
+        self._index, self._hindcasts = index, hindcasts
         self._parameters, self._simulation = cache(self._find_parameters), lru_cache(4)(self._try)
 
     def menu(self, name: str | None = None, chosen: Mapping[str, str] = {}) -> shapes.TuningMenu:
@@ -146,14 +146,14 @@ class Tuner:
         if is_looser and watch.alert.enabled:
             own = (each for each in index.episodes.values() if each.watch == name)
             missed = near_misses(watch, own, index.past.scored.get(name))
-        return Simulation(index, self._rehearsed, watch, missed)
+        return Simulation(index, self._hindcasts, watch, missed)
 
 
 class Simulation:
     """The past, with the episodes of one watch in question: those that fired, and some that were `missed`."""
 
     def __init__(
-        self, index: LedgerIndex, rehearsed: Rehearsed, watch: Watch, missed: Sequence[Episode]
+        self, index: LedgerIndex, hindcasts: HindcastGroups, watch: Watch, missed: Sequence[Episode]
     ) -> None:
         past = index.past
         memory, self._since = fired_episodes(past.ledger, past.start)
@@ -181,7 +181,7 @@ class Simulation:
         self._cases = sorted(_with_missed(index, watch, missed), key=lambda case: case.incident.opened or 0)
         self._members = [symptoms(case.incident.members, case.is_alone) for case in giving_way(self._cases)]
         for_the_bar = symptoms(each.id for each in giving_way((*memory, *missed)) if not each.is_limit)
-        groups = (each & for_the_bar for each in (*self._members, *map(symptoms, rehearsed.groups(index))))
+        groups = (each & for_the_bar for each in (*self._members, *map(symptoms, hindcasts.groups(index))))
         self._groups = list(dict.fromkeys(filter(None, groups)))
         self._is_unbarred = [
             case.is_alone or any(each.is_limit for each in case.incident.members) for case in self._cases

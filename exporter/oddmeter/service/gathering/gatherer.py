@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from oddmeter.config.schema import Config
 from oddmeter.grafana.episodes import Mark, marks_of
-from oddmeter.incidents.ledger import Rehearsal
+from oddmeter.incidents.ledger import Hindcast
 from oddmeter.incidents.notice import describe_bar
 from oddmeter.incidents.pager import Pager
 from oddmeter.incidents.records import Change, Episode
@@ -61,7 +61,7 @@ class Gatherer:
         self._report, self._offer = Report(shard.index, shard.count, version=self._journal.version), Offer()
         self._remotes = [
             RemoteShard(
-                index, url, lambda: self._report, shared.rehearsals, shared.outbox.news.set, self._headers
+                index, url, lambda: self._report, shared.hindcasts, shared.outbox.news.set, self._headers
             )
             for index, url in enumerate(urls)
             if index != shard.index
@@ -71,7 +71,7 @@ class Gatherer:
         self._wanted, self._applied = (config, ""), (config, "")  # with the address for links
         self._leader: int | None = None
         self._copied: int | None = None  # the shard whose ledger this is
-        self._rehearsed: dict[str, Rehearsal] = {}
+        self._hindcasts: dict[str, Hindcast] = {}
         self._merged: set[str] = set()  # so that one that is trimmed at once does not come back
         self._annotated: Sequence[Change] = ()
         self._shown: object = None  # what the alerts were last updated for
@@ -88,7 +88,7 @@ class Gatherer:
         is_first, shared = self._thread.ident is None, self._shared
         stored = self._store.load("episodes", dict[str, Checkpoint]) if is_first else None
         shared.outbox.configure(self._shard.tasks(config), stored or {})
-        shared.rehearsals.configure((Shard() if self._remotes else self._shard).tasks(config))
+        shared.hindcasts.configure((Shard() if self._remotes else self._shard).tasks(config))
         self._wanted = config, external_url
         shared.outbox.news.set()
         if is_first:
@@ -122,8 +122,8 @@ class Gatherer:
                 return msgspec.json.encode(self._report)
             case ["offer"]:
                 return msgspec.json.encode(self._offer)
-            case ["rehearsal", task] if rehearsal := self._shared.rehearsals.known.get(task):
-                return msgspec.json.encode(rehearsal)
+            case ["hindcast", task] if hindcast := self._shared.hindcasts.known.get(task):
+                return msgspec.json.encode(hindcast)
             case ["ledger" | "recent"]:
                 with self._lock:
                     journal = self._journal
@@ -187,7 +187,7 @@ class Gatherer:
             leader=self._leader,
             version=self._journal.version,
             frontier=frontier,
-            rehearsals=self._shared.rehearsals.listing(),
+            hindcasts=self._shared.hindcasts.listing(),
         )
         self._publish()
         if self._journal.version != before:
@@ -232,7 +232,7 @@ class Gatherer:
 
     def _renew_pager(self) -> None:
         calls, journal = self._pager.calls, self._journal
-        self._pager, self._rehearsed = Pager(self._config.watches, self._config.alerting, journal.ledger), {}
+        self._pager, self._hindcasts = Pager(self._config.watches, self._config.alerting, journal.ledger), {}
         self._pager.calls, self._pager.now, self._pager.bar = calls, journal.now, journal.bar
 
     def _take_context(self) -> None:
@@ -243,10 +243,10 @@ class Gatherer:
             changes, self._annotated = [*changes, *annotated], annotated
         if changes:
             pager.ledger.add_changes(changes)
-        if (known := self._shared.rehearsals.known) is not self._rehearsed:
-            self._rehearsed, pager.ledger.rehearsals = known, {}
-            for task, rehearsal in known.items():
-                pager.rehearsed(task, rehearsal)
+        if (known := self._shared.hindcasts.known) is not self._hindcasts:
+            self._hindcasts, pager.ledger.hindcasts = known, {}
+            for task, hindcast in known.items():
+                pager.add_hindcast(task, hindcast)
 
     def _decide(self, frontiers: list[Frontier]) -> None:
         offers = {self._shard.index: self._offer}

@@ -17,11 +17,11 @@ from msgspec import Struct
 from oddmeter.config.schema import Endpoint
 from oddmeter.errors import OddmeterError
 from oddmeter.http import Session
-from oddmeter.incidents.ledger import Rehearsal
+from oddmeter.incidents.ledger import Hindcast
 from oddmeter.incidents.records import Episode, EpisodeId
 from oddmeter.service import logs
 from oddmeter.service.gathering.journal import Snapshot, Version
-from oddmeter.service.gathering.store import Rehearsals
+from oddmeter.service.gathering.store import Hindcasts
 from oddmeter.service.gathering.watermark import Frontier
 
 Data = TypeVar("Data")
@@ -42,7 +42,7 @@ class Report(Struct, frozen=True):
     version: Version = Version()  # of the ledger that it has saved
     frontier: Frontier = Frontier()
     offer: str = ""  # changes with its offer
-    rehearsals: dict[str, str] = {}
+    hindcasts: dict[str, str] = {}
 
 
 class Offer(Struct, frozen=True):
@@ -67,7 +67,7 @@ class RemoteShard:
         index: int,
         url: str,
         own: Callable[[], Report],
-        rehearsals: Rehearsals,
+        hindcasts: Hindcasts,
         wake: Callable[[], None],
         headers: Callable[[], Mapping[str, str]],
     ) -> None:
@@ -78,7 +78,7 @@ class RemoteShard:
             None  # its whole ledger if need be, and recent
         )
         self.problem: str | None = None
-        self._own, self._rehearsals, self._wake, self._headers = own, rehearsals, wake, headers
+        self._own, self._hindcasts, self._wake, self._headers = own, hindcasts, wake, headers
         self._quick, self._bulk = (
             Session(Endpoint(url=url, timeout=timeout), LARGEST_REPLY)
             for timeout in (REPORT_TIMEOUT, TIMEOUT)
@@ -125,9 +125,9 @@ class RemoteShard:
         self.last_poll = Poll(report, offer)
         if self.snapshots or not before or before.report != report:
             self._wake()
-        for task, fingerprint in report.rehearsals.items():
-            if self._rehearsals.lacks(task, fingerprint):
-                self._rehearsals.add(task, fingerprint, self._get(self._bulk, f"rehearsal/{task}", Rehearsal))
+        for task, fingerprint in report.hindcasts.items():
+            if self._hindcasts.lacks(task, fingerprint):
+                self._hindcasts.add(task, fingerprint, self._get(self._bulk, f"hindcast/{task}", Hindcast))
 
     def _get(self, session: Session, part: str, shape: type[Data]) -> Data:
         reply = session.get(f"{session.url}/-/shard/{part}", headers=self._headers())

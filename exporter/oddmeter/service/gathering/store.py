@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from oddmeter.incidents.ledger import Rehearsal
+from oddmeter.incidents.ledger import Hindcast
 from oddmeter.packing import pack, unpack
 from oddmeter.service.tasks import Task
 from oddmeter.storage.directory import Directory
@@ -17,7 +17,7 @@ from oddmeter.storage.files import NewerFormatError, StorageError
 Data = TypeVar("Data")
 
 
-_PREFIX = "rehearsal-"
+_PREFIX = "hindcast-"
 
 log = logging.getLogger(__name__)
 
@@ -51,11 +51,11 @@ class IncidentStore:
         return False
 
 
-class Rehearsals:
+class Hindcasts:
     """Those of all tasks, of this shard and of the others. Each holds for as long as its model does."""
 
     def __init__(self, store: IncidentStore) -> None:
-        self.known: dict[str, Rehearsal] = {}  # by task; replaced whole, as is the next
+        self.known: dict[str, Hindcast] = {}  # by task; replaced whole, as is the next
         self.fingerprints: dict[str, str] = {}
         self._store = store
         self._lock = threading.Lock()
@@ -66,23 +66,23 @@ class Rehearsals:
             found = {
                 name: self.known.get(name)
                 if self.fingerprints.get(name) == fingerprint
-                else self._store.load(_PREFIX + name, Rehearsal, fingerprint)
+                else self._store.load(_PREFIX + name, Hindcast, fingerprint)
                 for name, fingerprint in fingerprints.items()
             }
             for name in self.fingerprints.keys() - fingerprints.keys():
                 with suppress(OSError):
                     self._store.folder.file(_PREFIX + name).unlink()
-            self.known = {name: rehearsal for name, rehearsal in found.items() if rehearsal}
+            self.known = {name: hindcast for name, hindcast in found.items() if hindcast}
             self.fingerprints = fingerprints
 
     def lacks(self, task: str, fingerprint: str) -> bool:
         return self.fingerprints.get(task) == fingerprint and task not in self.known
 
-    def add(self, task: str, fingerprint: str, rehearsal: Rehearsal) -> None:
+    def add(self, task: str, fingerprint: str, hindcast: Hindcast) -> None:
         with self._lock:
             if self.lacks(task, fingerprint):
-                self._store.save(_PREFIX + task, rehearsal, fingerprint)
-                self.known = self.known | {task: rehearsal}
+                self._store.save(_PREFIX + task, hindcast, fingerprint)
+                self.known = self.known | {task: hindcast}
 
     def listing(self) -> dict[str, str]:
         """The fingerprint of each that is here."""

@@ -1,4 +1,4 @@
-"""Asks for one task's fits and rehearsal when due, and holds each new model until the next tick."""
+"""Asks for one task's fits and hindcast when due, and holds each new model until the next tick."""
 
 import logging
 import time
@@ -33,7 +33,7 @@ class Retrainer:
         self._failures = 0  # in a row
         self._setbacks = 0  # the same, and a first turn that only gave way
         self._not_before = 0.0  # on the monotonic clock
-        self._rehearse_at = 0.0  # on the monotonic clock
+        self._hindcast_at = 0.0  # on the monotonic clock
         self._fresh: tuple[Model, str] | None = None  # with its `training_fingerprint`
         self._unsaved: tuple[Model, str] | None = None
 
@@ -69,8 +69,8 @@ class Retrainer:
                 setbacks=self._setbacks,
             )
             self._shared.trainer.submit(request)
-        elif len(pipeline.fitted) and not self._unsaved and time.monotonic() >= self._rehearse_at:
-            self._rehearse_if_lacking(task, pipeline)
+        elif len(pipeline.fitted) and not self._unsaved and time.monotonic() >= self._hindcast_at:
+            self._hindcast_if_lacking(task, pipeline)
 
     def adopt_new_model(self, state: TaskState) -> bool:
         """Whether there was a new model."""
@@ -98,26 +98,26 @@ class Retrainer:
     def stop(self) -> None:
         self._stopped = True
 
-    def _rehearse_if_lacking(self, task: Task, pipeline: Pipeline) -> None:
-        if not self._shared.rehearsals.lacks(task.name, task.model_fingerprint):
+    def _hindcast_if_lacking(self, task: Task, pipeline: Pipeline) -> None:
+        if not self._shared.hindcasts.lacks(task.name, task.model_fingerprint):
             return
         self._busy, model = True, self._store.folder.file("model")
-        job = FitJob(task, pipeline.published, pipeline.index.keys, 0, model, is_rehearsal=True)
-        prepare, deliver = partial(self._complete, job), partial(self._receive_rehearsal, task)
+        job = FitJob(task, pipeline.published, pipeline.index.keys, 0, model, is_hindcast=True)
+        prepare, deliver = partial(self._complete, job), partial(self._receive_hindcast, task)
         on_unsaved = partial(self._health.failed, "save")
         self._shared.trainer.submit(Request(task, prepare, deliver, on_unsaved, job.is_small))
 
-    def _receive_rehearsal(self, task: Task, result: FitResult) -> None:
+    def _receive_hindcast(self, task: Task, result: FitResult) -> None:
         if self._stopped:
             return
-        if rehearsal := result.rehearsal:
-            self._health.succeeded("train", part="rehearsal")
-            self._shared.rehearsals.add(task.name, task.model_fingerprint, rehearsal)
-            count = len(rehearsal.episodes)
+        if hindcast := result.hindcast:
+            self._health.succeeded("train", part="hindcast")
+            self._shared.hindcasts.add(task.name, task.model_fingerprint, hindcast)
+            count = len(hindcast.episodes)
             log.info("%s: replayed its history in %.1f s: %d episodes", task.name, result.seconds, count)
         else:
-            self._rehearse_at = time.monotonic() + LONGEST_RETRY
-            self._health.failed("train", f"cannot replay its history: {result.problem}", part="rehearsal")
+            self._hindcast_at = time.monotonic() + LONGEST_RETRY
+            self._health.failed("train", f"cannot replay its history: {result.problem}", part="hindcast")
         self._busy = False
 
     def _complete(self, job: FitJob) -> FitJob | None:
@@ -139,7 +139,7 @@ class Retrainer:
         self._health.count_samples(result.samples_read)
         if model := result.model:
             self._failures = self._setbacks = 0
-            self._rehearse_at = 0.0
+            self._hindcast_at = 0.0
             self._health.succeeded("train", result.seconds)
             fitted = len(model.arrays["keys"])
             log.info("%s: fitted %d series in %.1f s", task.name, fitted, result.seconds)

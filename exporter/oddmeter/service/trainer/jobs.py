@@ -11,12 +11,12 @@ from pathlib import Path
 from oddmeter.config.schema import Incident, Prometheus
 from oddmeter.errors import OddmeterError
 from oddmeter.frame import Source
-from oddmeter.incidents.ledger import Rehearsal
+from oddmeter.incidents.ledger import Hindcast
 from oddmeter.pipeline.model import Model
 from oddmeter.service import logs
 from oddmeter.service.tasks import Task
+from oddmeter.service.trainer.hindcasting import run_stored_hindcast
 from oddmeter.service.trainer.progress import Progress, TimedHistory
-from oddmeter.service.trainer.rehearsing import rehearse_stored
 from oddmeter.sources.client import Client
 from oddmeter.sources.errors import despite_timeouts
 from oddmeter.sources.gaps import scrape_gaps
@@ -44,7 +44,7 @@ class FitJob:
     incidents: Sequence[Incident] = ()
     archive: Path | None = None  # None if the storage directory is not ours to write to
     is_refit: bool = False  # of the history that the last fit stored, so nothing is fetched unless it is gone
-    is_rehearsal: bool = False  # of what the last fit stored, in place of a fit
+    is_hindcast: bool = False  # of what the last fit stored, in place of a fit
     cores: int = 1
 
     @property
@@ -63,17 +63,17 @@ class FitResult:
     samples_read: int = 0
     seconds: float = 0.0
     gave_way: bool = False  # it stalled, and was ended for the sake of others
-    rehearsal: Rehearsal | None = None
+    hindcast: Hindcast | None = None
 
 
 def run_job(job: FitJob, on_unsaved: Callable[[str], None], progress: Progress) -> FitResult:
     task, began = job.task, time.monotonic()
-    if job.is_rehearsal:
+    if job.is_hindcast:
         try:
-            rehearsal = rehearse_stored(task, job.last_model, job.archive)
+            hindcast = run_stored_hindcast(task, job.last_model, job.archive)
         except Exception as error:
             return FitResult(problem=logs.explain(error))
-        return FitResult(rehearsal=rehearsal, seconds=time.monotonic() - began)
+        return FitResult(hindcast=hindcast, seconds=time.monotonic() - began)
     if problem := why_untrainable(task.watch):
         return FitResult(problem=problem)
     model, client = None, _client_for(task.prometheus)

@@ -71,7 +71,7 @@ class Snapshots:
 
 def _copy_of(live: Ledger) -> Ledger:
     ledger = Ledger()
-    ledger.episodes, ledger.rehearsals = live.episodes.copy(), live.rehearsals.copy()
+    ledger.episodes, ledger.hindcasts = live.episodes.copy(), live.hindcasts.copy()
     ledger.changes, ledger.since = live.changes, live.since
     ledger.incidents = {
         name: each if each.ended else replace(each, pages=each.pages.copy(), members=each.members.copy())

@@ -1,4 +1,4 @@
-"""One rehearsal of one task, from the model and the history that its last fit stored."""
+"""One hindcast of one task, from the model and the history that its last fit stored."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -7,20 +7,20 @@ import numpy as np
 
 from oddmeter.errors import OddmeterError
 from oddmeter.frame import Frame, Gap, Labels
-from oddmeter.incidents.ledger import Rehearsal
+from oddmeter.incidents.ledger import Hindcast
 from oddmeter.packing import unpack
 from oddmeter.pipeline.model import Model, Span
 from oddmeter.service.tasks import Task
 from oddmeter.storage import files
 from oddmeter.training.chunk import Chunk
-from oddmeter.training.rehearsal import rehearse
+from oddmeter.training.hindcast import run_hindcast
 from oddmeter_models.base.block import Block, Keys, locate
 from oddmeter_models.fitting import most_shifted
 
 MOST_ENTITIES = 1000  # that are replayed. The bar is set by the few gravest incidents of all watches
 
 
-def rehearse_stored(task: Task, model_file: Path, archive: Path | None) -> Rehearsal:
+def run_stored_hindcast(task: Task, model_file: Path, archive: Path | None) -> Hindcast:
     stored, history = files.read(model_file, task.model_fingerprints), StoredHistory(task, archive)
     if not stored or not history.spans:
         raise OddmeterError("its model or its history is not stored")
@@ -29,7 +29,7 @@ def rehearse_stored(task: Task, model_file: Path, archive: Path | None) -> Rehea
     if len(arrays["keys"]) > MOST_ENTITIES and task.watch.peers is None:
         arrays = most_shifted(arrays, MOST_ENTITIES)
         history.only = arrays["keys"]
-    return rehearse(task.watch, history, Model(arrays, span))
+    return run_hindcast(task.watch, history, Model(arrays, span))
 
 
 class StoredHistory:

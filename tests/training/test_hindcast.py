@@ -4,7 +4,7 @@ import pytest
 from oddmeter.config.schema import Prometheus
 from oddmeter.service.runner.store import Store
 from oddmeter.service.tasks import Task
-from oddmeter.service.trainer import rehearsing
+from oddmeter.service.trainer import hindcasting
 from oddmeter.storage.directory import Directory
 from oddmeter.training.archive import Archive
 from oddmeter.training.train import train
@@ -26,12 +26,12 @@ def test_of_many_series_those_with_each_days_gravest_faults_are_replayed(tmp_pat
     store.save_model(train(watch, data), "")
 
     def episodes():
-        found = rehearsing.rehearse_stored(task, store.folder.file("model"), history).episodes
+        found = hindcasting.run_stored_hindcast(task, store.folder.file("model"), history).episodes
         return {each.labels["pod"]: (each.first, each.size) for each in found}
 
     whole = episodes()
     assert set(whole) == {"2", "5", "7", *map(str, outage)}
-    monkeypatch.setattr(rehearsing, "MOST_ENTITIES", 2 + has_outage)
+    monkeypatch.setattr(hindcasting, "MOST_ENTITIES", 2 + has_outage)
     some = episodes()
     assert some.items() <= whole.items()
     assert some.keys() - set(map(str, outage)) == {"5", "7"}

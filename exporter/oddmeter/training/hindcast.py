@@ -6,7 +6,7 @@ from oddmeter.config.schema import Watch
 from oddmeter.frame import Source
 from oddmeter.incidents.episodes import EpisodeTracker
 from oddmeter.incidents.gravity import MEMORY
-from oddmeter.incidents.ledger import Rehearsal
+from oddmeter.incidents.ledger import Hindcast
 from oddmeter.incidents.records import Episode, EpisodeId
 from oddmeter.pipeline.model import Model
 from oddmeter.pipeline.pipeline import Pipeline
@@ -16,18 +16,18 @@ COSTLY = ("donut", "rrcf")  # what these add to the core is mostly blips, which 
 MOST_EPISODES = 20_000  # the largest are kept, as only they can reach the bar
 
 
-def rehearse(watch: Watch, source: Source, model: Model) -> Rehearsal:
+def run_hindcast(watch: Watch, source: Source, model: Model) -> Hindcast:
     """`source` has the history that `model` was fitted to."""
     cheap = tuple(each for each in watch.recipe.detectors if each.type not in COSTLY) or (SeasonalOptions(),)
     arrays = {name: array for name, array in model.arrays.items() if set(COSTLY).isdisjoint(name.split("/"))}
     end = model.span.until
     start = max(model.span.since, end - MEMORY // watch.step * watch.step)
     if watch.limit:  # its anomalies never page, and no bar holds its limit
-        return Rehearsal(watch.name, start, end, [])
+        return Hindcast(watch.name, start, end, [])
     pipeline, tracker = Pipeline(watch.model_copy(update={"detectors": cheap}), start), EpisodeTracker(watch)
     pipeline.adopt(Model(arrays, model.span))
     fired: dict[EpisodeId, Episode] = {}
     for scored in pipeline.advance(source, end):
         fired.update((each.id, each) for each in tracker.observe(scored) if each.fired)
     largest = sorted(fired.values(), key=lambda each: -each.size)[:MOST_EPISODES]
-    return Rehearsal(watch.name, start, end, [replace(each, ended=each.ended or end) for each in largest])
+    return Hindcast(watch.name, start, end, [replace(each, ended=each.ended or end) for each in largest])
