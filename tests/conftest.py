@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from tests.support.backends import Prometheus, SecuredPrometheus, VictoriaMetrics
 from tests.support.command import Exporter
@@ -13,6 +14,7 @@ from tests.support.faults import FaultServer
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests already run on every core
+threadpool_limits(1)  # numpy is loaded by now; more threads would spin, and round unlike the command
 
 
 @pytest.fixture(scope="session")
