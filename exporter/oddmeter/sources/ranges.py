@@ -1,6 +1,7 @@
 """One query over any range of time, read in slices that the server accepts."""
 
 import math
+import threading
 from collections.abc import Callable, Sequence
 
 import msgspec
@@ -18,6 +19,9 @@ SLICE_SAMPLES = 2_000_000  # about 60 MB of JSON: fewer queries against less mem
 _FIRST_POINTS = 16  # asked for while the number of series is unknown
 _SHRINK = 4  # after a refusal, each of which may have cost the server a whole timeout
 _REGROW = 1.05  # after each full slice, so that one bad moment does not slow reading for ever
+
+# Decoding holds the GIL. Readers that shared it would finish together, and the server would idle meanwhile.
+_decoding = threading.Lock()
 
 
 class RangeReader:
@@ -73,7 +77,8 @@ class RangeReader:
         if len(result) > most_series:
             raise Crowded(len(result))
         try:
-            values = on_grid(result, start, points, self._step)
+            with _decoding:
+                values = on_grid(result, start, points, self._step)
             keys, labels = self._identify(result)
         except (msgspec.DecodeError, ValueError, IndexError):
             raise Unavailable(f"{self._client.url} sent a result with malformed series") from None
