@@ -237,7 +237,7 @@ def test_a_kept_network_raises_no_false_alarms_on_a_shape_that_it_never_saw():
     assert np.nanmax(scores.by_detector["donut"][:, scorer.warm_up :], axis=1).max() < 1
 
 
-def test_calibrating_on_suspects_gives_nearly_the_thresholds_of_all_points(monkeypatch):
+def test_calibrating_on_candidates_gives_nearly_the_thresholds_of_all_points(monkeypatch):
     random, time = np.random.default_rng(0), np.arange(4 * 1440)
     noise = random.standard_t(3, (4, len(time)))
     rate = np.convolve(noise[0], np.ones(5), "same")
@@ -249,6 +249,6 @@ def test_calibrating_on_suspects_gives_nearly_the_thresholds_of_all_points(monke
     ]
     recipe, history = Recipe((DonutOptions(),)), block_of(100 + np.array(shapes))
     model = fit(recipe, history)
-    monkeypatch.setattr(detector, "suspects", lambda *given: given[-1])
+    monkeypatch.setattr(detector, "candidates", lambda *given: given[-1])
     shares = model[THRESHOLDS] / fit(recipe, history, model)[THRESHOLDS]
     assert 0.9 < shares.mean(axis=2).min() < 1

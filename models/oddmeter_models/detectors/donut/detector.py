@@ -13,10 +13,10 @@ from oddmeter_models.base.robust import ratio
 from oddmeter_models.base.table import under
 from oddmeter_models.base.window import Window
 from oddmeter_models.detectors.contract import Channel, Detector, Reading
+from oddmeter_models.detectors.donut.candidates import candidates
 from oddmeter_models.detectors.donut.network import Network
 from oddmeter_models.detectors.donut.rocka import OUTLIER
 from oddmeter_models.detectors.donut.sharing import assign_networks, train_networks
-from oddmeter_models.detectors.donut.suspects import suspects
 from oddmeter_models.detectors.donut.windows import Slicer, fit_scaling
 from oddmeter_models.detectors.seasonal.baseline import Baseline
 from oddmeter_models.options import DonutOptions, Recipe
@@ -69,11 +69,11 @@ class Donut(Detector):
     def read(
         self, window: Window, baseline: Baseline, shared: Arrays, own: Arrays, rows: Indices
     ) -> tuple[Reading, ...]:
-        return (self._read(window, baseline, shared, own, rows, only_suspects=False),)
+        return (self._read(window, baseline, shared, own, rows, only_candidates=False),)
 
     def replay(self, past: Window, baseline: Baseline, shared: Arrays, own: Arrays) -> tuple[Floats, ...]:
         rows = np.arange(len(past.keys))
-        return (self._read(past, baseline, shared, own, rows, only_suspects=True).deviation,)
+        return (self._read(past, baseline, shared, own, rows, only_candidates=True).deviation,)
 
     def _read(
         self,
@@ -82,7 +82,7 @@ class Donut(Detector):
         shared: Arrays,
         own: Arrays,
         rows: Indices,
-        only_suspects: bool,
+        only_candidates: bool,
     ) -> Reading:
         values, forecasts = window.values, self.options.variant == "forecast"
         results, band = np.full((2, *window.series.shape), np.nan), (baseline.upper - baseline.lower) / 2
@@ -92,8 +92,8 @@ class Donut(Detector):
             scorable = ~np.isnan(window.series + slicer.centre + slicer.scale)
             if forecasts:
                 scorable &= baseline.noise_only.reshape(scorable.shape) & ~slicer.broken()
-            if forecasts and only_suspects:
-                scorable = suspects(window, slicer, band.reshape(scorable.shape), scorable)
+            if forecasts and only_candidates:
+                scorable = candidates(window, slicer, band.reshape(scorable.shape), scorable)
             for index, gapped, at in self._batches(own["network"][rows].ravel(), scorable, slicer.gapped()):
                 results[:, *at] = self._reconstruct(self._network(shared, index), slicer, *at, impute=gapped)
         expected, surprise = results.reshape(2, *values.shape)

@@ -10,17 +10,17 @@ from oddmeter_models.base.compiled import kernel
 from oddmeter_models.base.window import Window
 from oddmeter_models.detectors.donut.windows import Slicer
 
-ONE_IN = 15  # of an hour's points, for each guess: fewer suspects cost less, and miss more peaks
-LEAST = 4  # suspects in an hour, for each guess
+ONE_IN = 15  # of an hour's points, for each guess: fewer candidates cost less, and miss more peaks
+LEAST = 4  # candidates in an hour, for each guess
 GUESSES = 4
 TRIAL = 512  # points on which a period is chosen
 
 
-def suspects(window: Window, slicer: Slicer, band: Floats, scorable: Mask) -> Mask:
+def candidates(window: Window, slicer: Slicer, band: Floats, scorable: Mask) -> Mask:
     """[series, time]: the `scorable` points farthest from each of a few guesses, in bands.
 
     The guesses are the recent level, the last point, the line through the last two, and the last cycle.
-    A point that follows a gap is always a suspect.
+    A point that follows a gap is always a candidate.
     """
     hours = window.hours[0]
     edges = np.flatnonzero(np.diff(hours, prepend=-1, append=-1))
