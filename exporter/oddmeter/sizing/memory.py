@@ -9,8 +9,9 @@ _PROCESS = 205 * 2**20  # Python and its libraries
 _COMPILER = 55 * 2**20  # numba keeps about 130 MiB on the first start after an install, and none later
 _DONUT = 30 * 2**20  # the parts of scipy that ROCKA uses
 _MODEL_SLACK = 1.2  # what the allocator keeps of a model that was replaced
-_PER_INPUT = 11_000  # labels, and the blocks that warming up passes through
+_PER_INPUT = 4000  # labels, and a tick's arrays
 _PER_OUTPUT = 100
+_PER_TASK, _PER_DONUT_TASK = 100_000, 350_000  # however few series it has
 
 
 def for_process(watches: Iterable[Watch]) -> int:
@@ -19,7 +20,8 @@ def for_process(watches: Iterable[Watch]) -> int:
 
 def for_scoring(watch: Watch, entities: int, published: int) -> int:
     per_entity = _MODEL_SLACK * capacity.model_bytes(watch) + _PER_INPUT * len(watch.features)
-    return int(entities * per_entity) + published * _PER_OUTPUT
+    per_task = _PER_DONUT_TASK if _uses_donut(watch) else _PER_TASK
+    return int(entities * per_entity) + published * _PER_OUTPUT + _tasks(watch) * per_task
 
 
 def for_training(watch: Watch, entities: int, samples: int) -> int:
@@ -29,12 +31,16 @@ def for_training(watch: Watch, entities: int, samples: int) -> int:
 
 def for_all_training(config: Config, each: Sequence[int]) -> int:
     """From what `each` fit takes. Small ones run side by side, if there are many."""
-    units = sum(watch.partition.count if watch.partition else 1 for watch in config.watches)
+    units = sum(map(_tasks, config.watches))
     at_once = min(
         capacity.training_cores(), config.prometheus.max_concurrent_queries, 1 + units // capacity.BACKLOG
     )
     small = _PROCESS + _DONUT * any(map(_uses_donut, config.watches)) + capacity.SMALL_FIT
     return max(*each, at_once * min(max(each), small))
+
+
+def _tasks(watch: Watch) -> int:
+    return watch.partition.count if watch.partition else 1
 
 
 def _uses_donut(watch: Watch) -> bool:

@@ -30,10 +30,11 @@ def model_bytes(watch: Watch) -> int:
 
 
 def fit_bytes(watch: Watch, entities: int, samples: int, cores: int) -> int:
-    """At its peak the model exists twice: as fitted, and on its way to the exporter."""
+    """The model exists twice: as fitted, and on its way to the exporter. A refit adds what it carries on."""
+    carried = sum(each.bytes_for(watch.recipe.features) for each in watch.recipe.detectors)
     fetching = _PER_FETCHED_POINT * min(samples, min(cores, READERS) * CHUNK_POINTS)
     fitting = _PER_FITTED_POINT * min(samples, cores * BATCH_POINTS)
-    return 2 * entities * model_bytes(watch) + max(fetching, fitting)
+    return entities * (2 * model_bytes(watch) + carried) + max(fetching, fitting)
 
 
 def is_small(watch: Watch, entities: int) -> bool:
