@@ -15,7 +15,7 @@ from tests.support.donut import Reference
 
 SERIES, HISTORY, SCORED, MISSING = 200, 2880, 2880, 0.01
 DAY, SMALL = 1440, 5
-PLAIN_POINTS, PLAIN_BATCH = 512, 16
+PLAIN_POINTS, PLAIN_BATCH = 192, 16
 
 
 def fleet(size: int) -> Block:

@@ -93,7 +93,7 @@ def _estimate(exporter: Measured) -> Row:
         "The peak that `check --live` foresees",
         mebibytes * 2**20 / 1e9,
         "GB",
-        target="the peak, or up to 30% over",
+        target="within 30% of it",
     )
 
 
