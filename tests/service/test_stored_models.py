@@ -1,10 +1,13 @@
 """What is stored when the code that opens it is not the code that wrote it."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
 from oddmeter.config.schema import Config
+from oddmeter.errors import OddmeterError
 from oddmeter.service.runner import runner
 from oddmeter.service.tasks import Shard
 from oddmeter.storage import files
@@ -30,6 +33,19 @@ def fleet(tmp_path, monkeypatch):
         assert (simulation.tick(1598, 1599, 1600) > 1).tolist() == [True, False, False]
     fleet.reads.clear()
     return fleet
+
+
+def test_a_first_model_is_stored_before_its_replay_reads_anything(tmp_path, monkeypatch):
+    fleet = Fleet(steady(3, 1700))
+    with Simulation(config(), fleet, tmp_path) as simulation:
+        simulation.tick(1500)
+        monkeypatch.setattr(fleet, "read", Mock(side_effect=OddmeterError("away")))
+        simulation.wake(1501)
+        assert "away" in simulation.statuses()[0].problem
+    monkeypatch.undo()
+    with Simulation(config(), fleet, tmp_path) as simulation:
+        assert (simulation.tick(1502) < 1).all()
+        assert simulation.fits == 0
 
 
 def test_a_new_default_changes_the_fingerprint_and_spelling_one_out_does_not():

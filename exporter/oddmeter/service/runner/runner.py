@@ -96,7 +96,8 @@ class Runner:
         if state.awaits_refit:
             self._retrainer.submit_if_due(reader.task, state)
         # Only a first model is adopted between steps: its replay then does not hold up the next.
-        if pipeline.published < until or not len(pipeline.fitted):
+        was_young = not len(pipeline.fitted)
+        if pipeline.published < until or was_young:
             adopted = self._retrainer.adopt_new_model(state)
             if state.accept(feedback.new_normals(watch) if feedback else ()) or adopted:
                 self._snapshot, self._save_at = None, 0.0
@@ -112,9 +113,10 @@ class Runner:
             if began >= self._save_at and not self._snapshot and not state.migration:
                 is_recent = pipeline.cursor >= until - watch.step
                 self._snapshot = _Snapshot(state.snapshot(), pipeline.cursor, is_recent)
+            if was_young and len(pipeline.fitted):  # so that the replay has the memory that these copies take
+                self._save()
             self._advance(state, reader, until, began)
-            if self._snapshot and not self._publisher.is_closed:
-                self._save(self._snapshot)
+            self._save()
         self.health.succeeded("query")
         self._retrainer.submit_if_due(reader.task, state)
 
@@ -154,8 +156,10 @@ class Runner:
                 log.info("%s: resuming with its stored model of %d series", task.name, len(pipeline.fitted))
         return self._state
 
-    def _save(self, snapshot: _Snapshot) -> None:
+    def _save(self) -> None:
         """The state waits for remote write to reach it: a restart cannot score the points before it."""
+        if not (snapshot := self._snapshot) or self._publisher.is_closed:
+            return
         began = time.monotonic()
         try:
             self._retrainer.save_model()
