@@ -10,7 +10,7 @@ import pytest
 from oddmeter.config.schema import Config, Prometheus
 from oddmeter.server.server import Server
 from oddmeter.service.clock import Clock
-from oddmeter.service.gathering import gatherer
+from oddmeter.service.gathering import gatherer, remote
 from oddmeter.service.gathering.store import IncidentStore
 from oddmeter.service.gathering.watermark import Frontier, Watermark
 from oddmeter.service.shared import Shared
@@ -178,7 +178,8 @@ def test_a_damaged_ledger_and_a_failing_topology_do_not_stop_pages(tmp_path, fau
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 def test_a_page_outlives_a_split_and_a_shard_that_stays_lost_ends_its_episodes(tmp_path, monkeypatch):
-    monkeypatch.setattr(gatherer, "LONGEST_POLL", 0.05)
+    monkeypatch.setattr(remote, "LONGEST_POLL", 0.05)
+    monkeypatch.setattr(gatherer, "LONGEST_IDLE", 0.05)
     ports, fleets = [free_port(), free_port()], [outage(name) for name in "abcd"]
     with Live(tmp_path / "1", fleets, index=1, ports=ports) as alone:
         alone.advance(60)

@@ -23,8 +23,8 @@ from oddmeter.service.gathering.context import Context
 from oddmeter.service.gathering.journal import Journal, Snapshot, unknown_to
 from oddmeter.service.gathering.outbox import Checkpoint
 from oddmeter.service.gathering.remote import (
-    LOST_AFTER_POLLS,
     Offer,
+    Polling,
     RemoteShard,
     Report,
     leader_among,
@@ -39,7 +39,7 @@ from oddmeter.sinks.alerts import ActiveAlerts
 from oddmeter.status import AlertSample, IncidentStatus
 
 LEAST_WAIT = 3  # seconds that a point waits for other watches, however short the steps
-POLLS_A_STEP, LEAST_POLL, LONGEST_POLL = 20, 0.2, 1.0  # of other shards; the bounds are in seconds
+LONGEST_IDLE = 1.0  # seconds between rounds, without news
 GIVE_UP = 900  # seconds after which a lost shard's episodes end: longer than a pod takes to move
 FIRST_TICKS = 60  # seconds that stored alerts wait for new scores, which may show them to be over
 WRITE_EVERY = 60  # seconds between remote writes of alerts that have not changed
@@ -61,7 +61,13 @@ class Gatherer:
         self._report, self._offer = Report(shard.index, shard.count, version=self._journal.version), Offer()
         self._remotes = [
             RemoteShard(
-                index, url, lambda: self._report, shared.hindcasts, shared.outbox.news.set, self._headers
+                index,
+                url,
+                self._polling,
+                lambda: self._report,
+                shared.hindcasts,
+                shared.outbox.news.set,
+                self._headers,
             )
             for index, url in enumerate(urls)
             if index != shard.index
@@ -140,9 +146,8 @@ class Gatherer:
         return self._leader == self._shard.index
 
     @property
-    def _poll(self) -> float:
-        quickest = min(watch.step for watch in self._config.watches)
-        return min(max(quickest / POLLS_A_STEP, LEAST_POLL), LONGEST_POLL)
+    def _polling(self) -> Polling:
+        return Polling.at_step(min(watch.step for watch in self._config.watches))
 
     def _headers(self) -> dict[str, str]:
         return self._wanted[0].web.shard_headers
@@ -163,7 +168,7 @@ class Gatherer:
                 self._leader = None  # so that the next round begins from the ledger
                 self._stopping.wait(LEAST_WAIT)
             self._last_round = time.monotonic()
-            news.wait(LONGEST_POLL)
+            news.wait(LONGEST_IDLE)
 
     def _round(self) -> None:
         """Whatever others can see has been saved first."""
@@ -203,7 +208,7 @@ class Gatherer:
         self._context = Context(config, self._shared.client, self._shared.clock)
         self._context.start()
         for remote in self._remotes:
-            remote.interval = self._poll
+            remote.polling = self._polling
         with self._lock:
             self._pager.configure(config.watches, config.alerting)
             self._pager.now, self._pager.bar = self._journal.now, self._journal.bar
@@ -221,7 +226,7 @@ class Gatherer:
         if leader is not None or len(reports) <= len(present):
             self._led_at = now
         # The successor may be following a shard that cannot be reached from here.
-        elif successor_among(reports) == index or now - self._led_at > LOST_AFTER_POLLS * self._poll:
+        elif successor_among(reports) == index or now - self._led_at > self._polling.lost_after:
             leader = index
             self._journal.rebase(1 + max(each.version.term for each in reports.values()))
             self._renew_pager()
@@ -361,7 +366,7 @@ class Gatherer:
     def _is_safe(self, serial: int, since: float) -> bool:
         """Once another shard has it, since a successor that knew nothing of a page would send its own."""
         present = [each for each in self._remotes if not each.is_lost]
-        if not (self._leads and present) or time.monotonic() - since > LOST_AFTER_POLLS * self._poll:
+        if not (self._leads and present) or time.monotonic() - since > self._polling.lost_after:
             return True
         versions = [poll.report.version for each in present if (poll := each.last_poll)]
         return any(each.term == self._journal.version.term and each.serial >= serial for each in versions)

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -28,9 +28,25 @@ Data = TypeVar("Data")
 
 REPORT_TIMEOUT, TIMEOUT = "10s", "60s"
 LARGEST_REPLY = 2**30  # bytes
-LOST_AFTER_POLLS = 15  # without an answer from a shard, before the others go on without it
+POLLS_A_STEP = 20  # sooner pages against CPU time, which a poll costs at both ends
+LEAST_POLL, LONGEST_POLL, LONGEST_RETRY = 0.2, 3.0, 1.0  # seconds
+LOST_AFTER_RETRIES = 15
 
 log = logging.getLogger(__name__)
+
+
+class Polling(NamedTuple):
+    """In seconds."""
+
+    interval: float
+    retry: float  # after a poll that failed
+    lost_after: float  # without an answer, before the others go on without a shard
+
+    @classmethod
+    def at_step(cls, step: int) -> "Polling":
+        interval = min(max(step / POLLS_A_STEP, LEAST_POLL), LONGEST_POLL)
+        retry = min(interval, LONGEST_RETRY)
+        return cls(interval, retry, LOST_AFTER_RETRIES * retry)
 
 
 class Report(Struct, frozen=True):
@@ -66,13 +82,14 @@ class RemoteShard:
         self,
         index: int,
         url: str,
+        polling: Polling,
         own: Callable[[], Report],
         hindcasts: Hindcasts,
         wake: Callable[[], None],
         headers: Callable[[], Mapping[str, str]],
     ) -> None:
         self.index = index
-        self.interval = 1.0  # seconds between polls
+        self.polling = polling
         self.last_poll: Poll | None = None
         self.snapshots: tuple[Snapshot | None, Snapshot] | None = (
             None  # its whole ledger if need be, and recent
@@ -92,7 +109,7 @@ class RemoteShard:
 
     @property
     def is_lost(self) -> bool:
-        return self.silence > LOST_AFTER_POLLS * self.interval
+        return self.silence > self.polling.lost_after
 
     def run(self, stopping: threading.Event) -> None:
         while not stopping.is_set():
@@ -108,7 +125,7 @@ class RemoteShard:
                 log.warning("going on without %s", self.problem)
             elif was_lost and not self._failing:
                 log.info("shard %d answers again", self.index)
-            stopping.wait(self.interval)
+            stopping.wait(self.polling.retry if self._failing else self.polling.interval)
 
     def _poll(self) -> None:
         report, own, before = self._get(self._quick, "report", Report), self._own(), self.last_poll
