@@ -99,7 +99,7 @@ class Shop:
         }
 
 
-def await_rehearsals(*exporters, count):
+def await_hindcasts(*exporters, count):
     exporters[0].until(lambda: sum(each.log.count("replayed its history") for each in exporters) == count)
 
 
@@ -131,7 +131,7 @@ def test_a_cascade_pages_once_and_resolves_once_through_a_kill(
     exporter = start_exporter(config)
     printed = hurried(oddmeter("rules", "--config", exporter.config_file).stdout)
     prometheus.configure(alerting | scraping(exporter.address, params={"collect": ["health"]}), printed)
-    await_rehearsals(exporter, count=5)
+    await_hindcasts(exporter, count=5)
 
     def band(watch):
         return exporter.metric("oddmeter_upper", watch=watch) - exporter.metric("oddmeter_lower", watch=watch)
@@ -183,7 +183,7 @@ def test_an_open_incident_outlasts_an_outage_of_prometheus(
     watch = {"name": "latency", "query": query, "history": f"{HISTORY}s", "alert": {"keep_firing_for": "3s"}}
     exporter = start_exporter(live.config(prometheus.url, watch, delay="1s"))
     prometheus.configure(alerting | scraping(exporter.address), hurried(rules(exporter.directory)))
-    await_rehearsals(exporter, count=1)
+    await_hindcasts(exporter, count=1)
     wait_for_alertmanager(prometheus)
 
     def from_now_on(name):
@@ -221,7 +221,7 @@ def test_three_shards_page_as_one_and_each_may_be_lost(start_prometheus, start, 
         start(shard)
     scrape = scraping(*(shard.address for shard in shards), honor_labels=False)
     prometheus.configure(alerting | scrape, hurried(rules(tmp_path)))
-    await_rehearsals(*shards, count=3)
+    await_hindcasts(*shards, count=3)
     wait_for_alertmanager(prometheus)
     shop.cascade(500)
     prometheus.until(lambda: calls(webhook))
