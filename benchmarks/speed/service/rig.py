@@ -81,12 +81,13 @@ class Measured(Exporter):
         watches: list[dict[str, Any]],
         arguments: Sequence[str] = (),
         writes: bool = True,
+        port: int | None = None,
     ) -> None:
         self._watches = len(watches)
         self.peak = 0.0  # GB, of all processes together
         config = {"prometheus": {"url": server.url}, "watches": watches}
         config |= {"remote_write": {"url": server.write_url}} if writes else {}
-        super().__init__(Path(tempfile.mkdtemp(dir=server.directory.parent)), config, arguments)
+        super().__init__(Path(tempfile.mkdtemp(dir=server.directory.parent)), config, arguments, port=port)
 
     def __exit__(self, *_: object) -> None:
         """Training has a process group of its own, and must not run on into the next measurement."""
