@@ -1,4 +1,4 @@
-"""The threads of a backtest. The kernels, numpy and torch release the GIL, and threads copy no data."""
+"""The threads of a backtest. The kernels and numpy release the GIL, and threads copy no data."""
 
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor

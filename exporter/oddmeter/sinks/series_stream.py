@@ -79,7 +79,7 @@ def _due(last: _Point, point: _Point, step_number: int, quiet_steps: int) -> Mas
     """[sample]. Quiet entities take turns, and the lookback of a query repeats their details meanwhile.
 
     An entity's details go together, and also at its first quiet point. So whenever a query asks, it finds
-    the value outside the band exactly if the score is above 1.
+    the value and the band of the same point.
     """
     samples = point.batch.samples
     was_elevated = np.append(last.is_elevated, False)[last.rows_of(point)]

@@ -1,10 +1,10 @@
 """The points to score, with the few that came before them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from propcache import cached_property
 
 from oddmeter_models.base.block import Block, Floats, Keys
 from oddmeter_models.base.clock import HOUR, WEEK, Clocks, clocks

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from propcache import cached_property
 
 from oddmeter_models.base.block import Block, Floats, History, Indices, Keys, Mask
 from oddmeter_models.base.compiled import kernel

@@ -5,11 +5,11 @@ each hour has, and which points belong to an episode. Own arrays are [entity, fe
 """
 
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from propcache import cached_property
 
 from oddmeter_models import evidence
 from oddmeter_models.base.block import Arrays, Floats, Indices, Mask
