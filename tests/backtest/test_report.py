@@ -116,6 +116,18 @@ def test_the_score_of_a_series_among_peers_shows_why_it_alarmed(page, tmp_path):
     assert SPIKE <= (max(scores, key=lambda time: scores[time] or 0) - START) / STEP < SPIKE + 6
 
 
+def test_a_page_for_a_limit_shows_the_trend_and_the_limit(page, tmp_path):
+    filling = traffic(1)[0] + np.maximum(np.arange(6 * DAY) - 5 * DAY, 0) * 2
+    watch = {"name": "w", "query": "x", "history": "4d", "detectors": ["seasonal"], "limit": {"above": 800}}
+    config = write_config(
+        tmp_path / "c.yml", {"prometheus": {"url": "http://prometheus.test"}, "watches": [watch]}
+    )
+    visit(page, report_on(tmp_path, {"x": filling}, "--config", config)[0])
+    assert "reaches 800 in" in page.inner_text(".summary h2")
+    assert page.locator(".tools .legend").all_inner_texts() == ["value", "limit"]
+    assert plotted(page).keys() - {"points"} == {"value"}
+
+
 def test_a_quiet_report_says_so_and_keeps_its_notes(page, tmp_path):
     report, _ = report_on(tmp_path, {"a": traffic(1)[0]}, *QUICK)
     assert visit(page, report).inner_text("h1") == "0 pages a week"

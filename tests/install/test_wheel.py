@@ -128,6 +128,8 @@ def test_the_demo_catches_its_incident_with_every_detector(demo):
     assert caught == {"traffic": "checkout", "latency": "checkout", "backlog": "orders", "hosts": "db-2"}
     app, graph = (requests.get(url, timeout=60) for url in re.findall(r"http://\S+", demo.log)[:2])
     assert len(requests.get(f"{app.url.rstrip('/')}/api/v1/health", timeout=60).json()["watches"]) == 4
+    script = re.search(r'href="\./([^"]*uplot\.js)"', app.text)[1]
+    assert "var uPlot" in requests.get(app.url + script, timeout=60).text
     assert graph.ok
     assert_stops_cleanly(demo, signal.SIGINT)
 

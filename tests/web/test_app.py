@@ -83,6 +83,11 @@ def test_zooming_shows_the_true_points_and_the_address_keeps_it(page, record, re
     assert spike() == list(range(3000, 3008))
 
 
+def test_a_range_without_points_says_so(page, record, report):
+    visit(page, f"{series(record, report, 'cart')}?from={START - 7200}&to={START - 3600}")
+    assert page.inner_text(".message") == "No points in this range."
+
+
 def test_time_runs_evenly_through_a_clock_change(page, record, report):
     zoom = f"?from={CLOCKS_GO_FORWARD - 3000}&to={CLOCKS_GO_FORWARD + 3000}"
     ticks = visit(page, series(record, report, "cart") + zoom).locator(".times span").all_inner_texts()

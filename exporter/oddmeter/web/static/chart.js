@@ -74,7 +74,9 @@ function dots(label, { x, y }, places, fill, size) {
 }
 
 function valueAxis(chart, drawn, edges, height) {
-  const [low, high] = extent([...drawn.map((each) => each.y), [chart.rule ?? null]]) ?? [0, 1];
+  const known = extent([...drawn.map((each) => each.y), [chart.rule ?? null]]);
+  if (!known) return { range: [0, 1], ticks: [] };
+  const [low, high] = known;
   const [wideLow, wideHigh] = extent([[low, high], edges.flatMap((each) => [each.lower, each.upper])]);
   const reach = high - low || Math.abs(high) / 10 || 1; // a band far wider than the data would flatten it
   const [bottom, top] = [Math.max(wideLow, low - reach), Math.min(wideHigh, high + reach)];

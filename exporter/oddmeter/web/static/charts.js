@@ -28,6 +28,12 @@ export function valueChart(points, name, episodes) {
   };
 }
 
+/** A limit is about the trend, from which a band would distract. */
+export function limitChart(points, episodes) {
+  const chart = valueChart(points, null, episodes);
+  return { ...chart, lines: chart.lines.slice(0, 1), band: null, score: null, note: null };
+}
+
 export function scoreChart(points, episodes) {
   const detectors = Object.entries(points.detectors);
   return {

@@ -1,6 +1,6 @@
 // One incident: its suspects, and its series on one time axis in order of onset.
 import { pointsOf } from "oddmeter/answers.js";
-import { valueChart } from "oddmeter/charts.js";
+import { limitChart, valueChart } from "oddmeter/charts.js";
 import { arrange, fill, h, outside } from "oddmeter/dom.js";
 import { isolated, sentence, seriesLink, sharedLabels, sharedNote } from "oddmeter/labels.js";
 import { counted, plain } from "oddmeter/numbers.js";
@@ -10,11 +10,18 @@ import { clock, duration, exactMoment, zone } from "oddmeter/time.js";
 
 const PLOTTED = 8; // series at first, and with each "Show more"
 const LEAD_STEPS = 1440; // read before an incident, for a wider view, and so that its band has settled
-export const LEGEND = [
+const LEGEND = [
   ["ink", "value"],
   ["expected", "expected"],
   ["band", "normal range"],
   ["odd", "anomalous"],
+];
+
+const isLimit = (episode) => episode.limit !== null;
+
+export const legendFor = (episodes, hasBand = true) => [
+  ...(hasBand ? LEGEND : LEGEND.slice(0, 1)),
+  ...(episodes.some(isLimit) ? [["limit", "limit"]] : []),
 ];
 
 export function stateOf({ pages, ended }) {
@@ -193,19 +200,22 @@ export class IncidentPane {
         about: [member, shared, detail.suspects, incident.onset],
         head: () => headOf(member, detail, shared),
         height: shown.length > 2 ? 92 : 200,
-        load: async () =>
-          valueChart(
-            await pointsOf(member.id, span),
-            Object.keys(member.episodes[0].blame)[0],
-            member.episodes,
-          ),
+        async load() {
+          const points = await pointsOf(member.id, span),
+            { episodes } = member;
+          if (isLimit(episodes[0])) return limitChart(points, [episodes[0]]);
+          return valueChart(points, Object.keys(episodes[0].blame)[0], episodes);
+        },
       })),
       changes: detail.changes,
       initial: [start, end],
       bounds,
       presets: { Incident: null, Wider: bounds },
       params,
-      legend: LEGEND,
+      legend: legendFor(
+        shown.flatMap((member) => member.episodes),
+        shown.some((member) => !isLimit(member.episodes[0])),
+      ),
     });
   }
 }

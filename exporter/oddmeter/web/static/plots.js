@@ -36,9 +36,10 @@ class Panel {
       ]);
       if (signature !== this.signature || !this.canvas.firstChild) drawChart(this.canvas, chart, view);
       [this.chart, this.signature] = [chart, signature];
-      this.message.textContent = chart.lines[0].values.some((value) => value !== null)
-        ? ""
-        : "No points in this range.";
+      const [{ start, step, values }] = chart.lines,
+        [from, to] = view.range.map((time) => (time - start) / step);
+      const isInView = (value, at) => value !== null && at > from - 1 && at < to + 1;
+      this.message.textContent = values.some(isInView) ? "" : "No points in this range.";
     } catch (error) {
       this.message.textContent = `${this.chart ? "Not up to date" : "No plot"}: ${error.message}.`;
     }

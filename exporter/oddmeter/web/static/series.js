@@ -2,7 +2,7 @@
 import { pointsOf } from "oddmeter/answers.js";
 import { PEER_COLOURS, comparison, scoreChart, valueChart } from "oddmeter/charts.js";
 import { arrange, fill, h, outside, table } from "oddmeter/dom.js";
-import { LEGEND, blameOf, stateOf } from "oddmeter/incident.js";
+import { blameOf, legendFor, stateOf } from "oddmeter/incident.js";
 import { isolated, pairs, sentence, seriesName, sharedLabels, titleOf } from "oddmeter/labels.js";
 import { counted, plain, scoreText } from "oddmeter/numbers.js";
 import { Plots, swatch } from "oddmeter/plots.js";
@@ -199,7 +199,7 @@ export class SeriesView {
       bounds: whole,
       presets: { ...Object.fromEntries(recent.map(([name, length]) => [name, latest(length)])), All: null },
       params,
-      legend: [...LEGEND, ...(known?.known.length ? [["known", "known incident"]] : [])],
+      legend: [...legendFor(lasting), ...(known?.known.length ? [["known", "known incident"]] : [])],
     });
   }
 }
