@@ -81,7 +81,7 @@ def main():
             Path(name, "shop.html"),
         )
         oddmeter("backtest", "--config", settings, "--end", end, "--report", report)
-        with browser_page(viewport={"width": 1280, "height": 1036}, device_scale_factor=1.5) as page:
+        with browser_page(viewport={"width": 1360, "height": 1036}, device_scale_factor=1.5) as page:
             page.goto(report.as_uri())
             # In place of the port that the server happened to get.
             settled(page).locator("#origin b").last.evaluate("name => name.textContent = 'made-up data'")
