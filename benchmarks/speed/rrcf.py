@@ -97,7 +97,8 @@ def _backtest(directory: Path, values: Floats, step: int, history: int) -> tuple
 
 
 def _our_fleet(model: dict[str, np.ndarray], ticks: Floats) -> tuple[float, float]:
-    copies = {name: np.broadcast_to(array, (FLEET, *array.shape[1:])) for name, array in model.items()}
+    own = {name: array for name, array in model.items() if name.startswith("own/")}
+    copies = model | {name: np.broadcast_to(array, (FLEET, *array.shape[1:])) for name, array in own.items()}
     before = _resident_bytes()
     scorer = Scorer(RECIPE)
     scorer.adopt(copies | {"keys": np.arange(FLEET, dtype=np.uint64)})
