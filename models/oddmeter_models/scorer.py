@@ -107,7 +107,7 @@ class Scorer:
             replayed = young | (columns[since][rows] != fitted[since])
             replaced |= {column: replayed for column in lasting if name in column.split("/")}
         for name, column in fitted.items():
-            if name in replaced:
+            if name in replaced and not replaced[name].all():  # a selection is a copy, and forests are large
                 columns[name][rows[replaced[name]]] = column[replaced[name]]
             elif not name.startswith("baseline/"):
                 columns[name][rows] = column
