@@ -130,7 +130,7 @@ def test_real_series_score_as_in_a_backtest_at_the_shipped_defaults(
             if f'pod="{series["pod"]}"' in name and series["moment"] in name
         )
         scores = np.array([points.get(at, np.nan) for at in compared])
-        assert_allclose(scores, wanted, rtol=1e-3, atol=1e-3)
+        assert_allclose(scores, wanted, rtol=1e-5, atol=1e-5)
         assert_array_equal(scores > 1, wanted > 1)
         alarms |= {series["moment"]} if (scores > 1).any() else set()
     assert "incident" in alarms
