@@ -8,12 +8,13 @@ TORCH = $(shell grep -oE 'torch==[0-9.]+' pyproject.toml)
 CPU_WHEELS := https://download.pytorch.org/whl/cpu
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-floors test-image lint generate tools
+.PHONY: demo test test-floors test-image lint kernels generate tools
 
 demo: .venv/.installed
 	@exec $(BIN)/oddmeter demo
 
-test: lint tools
+test:
+	@$(MAKE) --no-print-directory --jobs=3 lint kernels tools
 	$(BIN)/pytest -rs $(TESTS)
 
 # The tests, on the oldest version of each library that pyproject.toml allows. It needs the oldest Python too.
@@ -33,6 +34,10 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Fills numba's cache while a core is idle. Otherwise each of pytest's workers would compile the same kernels.
+kernels: .venv/.installed-dev
+	$(BIN)/python -m tests.support.kernels
 
 # Rewrites the committed files that are made from code. Tests fail while one is stale.
 generate: .venv/.installed
