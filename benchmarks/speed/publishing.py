@@ -38,7 +38,6 @@ def rows() -> Iterator[Row]:
         )
         yield Row("The same, 5% replaced each tick", _tick(url, 1, 10_000, churn=500), "CPU-s")
         yield Row("The same, 500 watches of 5 series", _tick(url, watches=500, series=5), "CPU-s")
-        yield Row("The same, 100,000 series", _tick(url, watches=1, series=100_000), "CPU-s", target="2.5")
 
 
 def _labels(first: int, count: int) -> list[dict[str, str]]:

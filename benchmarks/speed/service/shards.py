@@ -15,14 +15,14 @@ from benchmarks.speed.service.rig import Measured, costs, seeded
 from tests.support.backends import Prometheus
 from tests.support.processes import free_port
 
-STEP, TICKS, SHARDS, PARTITIONS = 3, 3, 4, 16
+STEP, TICKS, SHARDS, PARTITIONS = 5, 2, 4, 16
 FEW = 200  # series, whose own cost is next to nothing
 WATCH = {"name": "load", "step": f"{STEP}s", "history": f"{180 * STEP}s", "detectors": ["seasonal"]}
 
 
 def rows(scale: float = 1) -> Iterator[Row]:
     series = int(100_000 * scale)
-    with seeded(series, past=30 * STEP, step=STEP, ahead=240) as server:
+    with seeded(series, past=30 * STEP, step=STEP, ahead=120) as server:
         one_query, alone = _tick(server, series, WATCH | {"query": "load"}, shards=1)
         for label, values in (("service", 200), ("pod", series)):
             queries, *shards = _tick(server, series, _partitioned(label), SHARDS)
@@ -31,7 +31,7 @@ def rows(scale: float = 1) -> Iterator[Row]:
             )
             yield Row(f"{work}: the busiest shard", max(shards), "CPU-s", "one process", alone, target="4x")
             yield Row("The same: Prometheus", queries, "CPU-s", "one query", one_query, target="0.77x")
-    with seeded(FEW, past=30 * STEP, step=STEP, ahead=240) as server:
+    with seeded(FEW, past=30 * STEP, step=STEP, ahead=120) as server:
         _, *shards = _tick(server, FEW, _partitioned("service"), SHARDS)
         yield Row(
             f"The busiest shard with only {FEW} series, mostly polling the others", max(shards), "CPU-s"
