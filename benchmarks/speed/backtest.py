@@ -41,6 +41,8 @@ def rows() -> Iterator[Row]:
         if SHARED.is_dir():
             yield from _fleet(directory)
             yield from _shop(directory)
+        else:
+            print(f"\nThe backtests of wsd and of the shop were skipped, as {SHARED} is absent.")
 
 
 def _start_up(directory: Path) -> Iterator[Row]:

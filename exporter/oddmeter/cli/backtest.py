@@ -1,5 +1,7 @@
 """`oddmeter backtest`."""
 
+import atexit
+import gc
 import os
 import signal
 from pathlib import Path
@@ -96,6 +98,7 @@ def backtest(report: Path | None, scores: Path | None, json: Path | None, **flag
     from oddmeter.service.resources import keep_freed_memory
 
     keep_freed_memory()
+    atexit.register(gc.freeze)  # collecting the libraries' objects at exit is a seventh of a small backtest
     try:
         run_backtest(request, watches, Outputs(scores, report, json))
     except KeyboardInterrupt:
