@@ -104,9 +104,9 @@ def _fit_batch(recipe: Recipe, history: History, shared: Arrays, previous: Array
         if carried.any():
             for column, array in fitted.items():
                 array[carried] = previous[f"own/{column}"][before[carried]]
-            fitted[f"channel/{name}/0/incident"][carried] = online.incident_hours(block, recipe.timezone)[
-                carried
-            ]
+        if detector.is_online:
+            incidents = online.incident_hours(block, recipe.timezone)
+            fitted[f"channel/{name}/0/incident"][before >= 0] = incidents[before >= 0]
         columns |= fitted
     return {"keys": block.keys} | prefixed("own", columns) | prefixed("shared/baseline", suggested)
 
@@ -117,7 +117,7 @@ def _to_replay(
     """A detector's part of the history, and the entities left out of it as they carry on from `previous`."""
     past, carried = whole.newest(detector.replay_steps), np.zeros(len(before), bool)
     if detector.is_online and (known := before >= 0).any():
-        carried[known] = online.carries_on(previous[f"own/channel/{name}/0/since"][before[known]], past)
+        carried = known & online.carries_on(under(f"own/channel/{name}/0", previous), before, past)
         past = past.newest(1) if carried.all() else past
         past = replace(past, padded=np.where(carried[:, None, None], np.nan, past.padded))
     return past, carried

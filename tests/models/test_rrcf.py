@@ -139,11 +139,12 @@ def refitted(block, second=None):
 
 
 def test_a_refit_leaves_the_forest_growing_and_replays_only_new_series():
-    before, after, first, second = refitted(block_of(noise(3, 3 * 1440)))
+    block = block_of(noise(3, 3 * 1440))
+    before, after, first, second = refitted(block, block.between(2 * DAY, block.end))
     for name in ("rrcf/cuts", "rrcf/noise", SEEN):
         np.testing.assert_array_equal(after[name][:2], before[name][:2])
         np.testing.assert_array_equal(second[f"own/{name}"][:2], first[f"own/{name}"])
-    assert after[SEEN][2] > 4000 > before[SEEN][2]
+    assert after[SEEN][2] == second[f"own/{SEEN}"][2] < before[SEEN][2]
 
 
 def test_a_refit_takes_thresholds_from_the_peaks_since_but_not_from_known_incidents():
@@ -162,3 +163,16 @@ def test_a_history_is_replayed_again_if_it(start):
     before, after, _, second = refitted(block_of(noise(2, 2000)), history)
     assert after[SEEN].tolist() == second[f"own/{SEEN}"].tolist() != before[SEEN].tolist()
     assert 990 < after[SEEN].min() <= 1000
+
+
+def test_the_model_keeps_up_with_a_history_that_grows():
+    recipe, block = Recipe((RrcfOptions(trees=2),)), block_of(noise(2, 2000))
+    first = fit(recipe, block.between(block.start, block.start + 200 * 60))
+    assert fit(recipe, block, first)[f"own/{SEEN}"].min() > 1900
+
+
+def test_an_incident_that_has_left_the_history_does_not_return_to_the_thresholds():
+    values, time = noise(2, 4 * 1440), np.arange(4 * 1440)
+    block = block_of(values + 100 * ((time % 120 == 0) & (time > 1440) & (time < 2700)))
+    before, after, *_ = refitted(block, block.between(block.end - DAY, block.end))
+    assert after[THRESHOLD].mean() < 1.5 * before[THRESHOLD].mean()

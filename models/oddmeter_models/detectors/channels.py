@@ -40,7 +40,7 @@ def fit(channel: Channel, deviation: Floats, past: Window) -> Arrays:
     series, hours = np.ascontiguousarray(deviation).reshape(-1, size), whole_weeks(past.hours)
     if channel.kind == "online":
         own, rows = repeated(blank(channel, 1), entities), np.arange(entities)
-        own["since"][:] = past.times[0]
+        own["since"][:], own["points"][:] = past.times[0], online.points_in(past)
         online.note(own, rows, series, past)
         recalibrate(channel, own, rows, past.step)
         return own

@@ -14,6 +14,7 @@ from oddmeter_models.base.window import Window
 from oddmeter_models.calibration.peaks import HOURS
 
 RING = 2 * HOURS  # of peaks. After as long, the history is replayed again, lest the model grow stale
+GROWTH = 1.5  # so is it once it has this many times the points that the last replay had
 STREAMING = ("peaks", "hour", "since")
 
 
@@ -22,14 +23,21 @@ def blank() -> Arrays:
         "peaks": np.full(RING, np.nan, np.float32),  # a gap leaves an older peak in its place
         "hour": np.array(0, np.int64),  # of the newest peak
         "since": np.array(np.nan),  # the time at which the last replay began
-        "incident": np.zeros(RING, bool),  # the peaks that are known, by now, to be no noise
+        "points": np.array(0, np.int64),  # that it had
+        "incident": np.zeros(RING, bool),  # the peaks that are not known, by now, to be noise
     }
 
 
-def carries_on(since: Floats, past: Window) -> Mask:
-    """[entity]: it has read all that a replay of `past` would show it."""
-    start = int(past.times[0])
-    return (since <= start) & (start < since + RING * HOUR)
+def points_in(past: Window) -> Indices:
+    points: Indices = np.count_nonzero(~np.isnan(past.values).all(axis=1), axis=1)
+    return points
+
+
+def carries_on(own: Arrays, rows: Indices, past: Window) -> Mask:
+    """[entity]: it has read all that a replay of `past` would show it, and its model is still of use."""
+    start, since = int(past.times[0]), own["since"][rows]
+    is_fresh: Mask = (start < since + RING * HOUR) & (points_in(past) < GROWTH * own["points"][rows])
+    return np.logical_and(since <= start, is_fresh)
 
 
 def note(own: Arrays, rows: Indices, deviation: Floats, window: Window) -> None:
@@ -37,10 +45,10 @@ def note(own: Arrays, rows: Indices, deviation: Floats, window: Window) -> None:
 
 
 def incident_hours(block: Block, timezone: str) -> Mask:
-    """[entity, place in the ring]"""
-    marked = np.zeros((len(block.keys), RING), bool)
+    """[entity, place in the ring]. Any hour before the history may have had one."""
+    marked, hours = np.zeros((len(block.keys), RING), bool), _hours(block.times, timezone)
+    marked[:, np.arange(hours[-1] - RING + 1, hours[0]) % RING] = True
     if block.incidents is not None:
-        hours = _hours(block.times, timezone)
         rows, times = np.nonzero(block.incidents & (hours > hours[-1] - RING))
         marked[rows, hours[times] % RING] = True
     return marked
