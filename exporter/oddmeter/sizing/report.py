@@ -11,6 +11,7 @@ from oddmeter.errors import OddmeterError
 from oddmeter.sizing import memory
 from oddmeter.sizing.estimate import Estimate, estimate, series_limit
 from oddmeter.sources.client import Client
+from oddmeter.training.capacity import training_cores
 from oddmeter.wording import format_number, printable
 
 
@@ -35,7 +36,8 @@ def report(config: Config) -> Iterator[str]:
     if estimates:
         training = _mebibytes(memory.for_all_training(config, [each.training_memory for each in estimates]))
         lines = _figures(estimates, memory.for_process(config.watches))
-        yield _paragraph("In all, for one shard", [*lines, f"training     {training} more, while it runs"])
+        lines.append(f"training     {training} more, while it runs, with the cores here: {training_cores()}")
+        yield _paragraph("In all, for one shard", lines)
     if faulty:
         raise OddmeterError(f"these watches have errors: {', '.join(faulty)}")
 
