@@ -64,6 +64,11 @@ class Task:
         limit = [self.watch.limit.side] if self.watch.limit else []
         return _digest(self.history_fingerprint, self.watch.history, incidents, *limit, *calendar)
 
+    @property
+    def hindcast_fingerprint(self) -> str:
+        """A watch with a limit has an empty hindcast, which must go with the limit."""
+        return self.model_fingerprint + "-limit" * bool(self.watch.limit)
+
     def _of_model(self, detectors: object) -> str:
         watch = self.watch
         settings = [self._series(), detectors, watch.timezone, watch.missing]

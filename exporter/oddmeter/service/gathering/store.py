@@ -61,7 +61,7 @@ class Hindcasts:
         self._lock = threading.Lock()
 
     def configure(self, tasks: Iterable[Task]) -> None:
-        fingerprints = {task.name: task.model_fingerprint for task in tasks}
+        fingerprints = {task.name: task.hindcast_fingerprint for task in tasks}
         with self._lock:
             found = {
                 name: self.known.get(name)

@@ -99,7 +99,7 @@ class Retrainer:
         self._stopped = True
 
     def _hindcast_if_lacking(self, task: Task, pipeline: Pipeline) -> None:
-        if not self._shared.hindcasts.lacks(task.name, task.model_fingerprint):
+        if not self._shared.hindcasts.lacks(task.name, task.hindcast_fingerprint):
             return
         self._busy, model = True, self._store.folder.file("model")
         job = FitJob(task, pipeline.published, pipeline.index.keys, 0, model, is_hindcast=True)
@@ -112,7 +112,7 @@ class Retrainer:
             return
         if hindcast := result.hindcast:
             self._health.succeeded("train", part="hindcast")
-            self._shared.hindcasts.add(task.name, task.model_fingerprint, hindcast)
+            self._shared.hindcasts.add(task.name, task.hindcast_fingerprint, hindcast)
             count = len(hindcast.episodes)
             log.info("%s: replayed its history in %.1f s: %d episodes", task.name, result.seconds, count)
         else:
@@ -121,11 +121,11 @@ class Retrainer:
         self._busy = False
 
     def _complete(self, job: FitJob) -> FitJob | None:
-        if self._stopped:
-            return None
-        if feedback := self._shared.feedback:
+        if (feedback := self._shared.feedback) and not self._stopped:
             feedback.polled.wait(FEEDBACK_WAIT)
             job = replace(job, incidents=feedback.incidents(job.task.watch))
+        if self._stopped:
+            return None
         try:
             self._shared.directory.claim()
         except StorageError as error:

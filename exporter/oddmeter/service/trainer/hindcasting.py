@@ -13,11 +13,8 @@ from oddmeter.pipeline.model import Model, Span
 from oddmeter.service.tasks import Task
 from oddmeter.storage import files
 from oddmeter.training.chunk import Chunk
-from oddmeter.training.hindcast import run_hindcast
+from oddmeter.training.hindcast import part_to_replay, run_hindcast
 from oddmeter_models.base.block import Block, Keys, locate
-from oddmeter_models.fitting import most_shifted
-
-MOST_ENTITIES = 1000  # that are replayed. The bar is set by the few gravest incidents of all watches
 
 
 def run_stored_hindcast(task: Task, model_file: Path, archive: Path | None) -> Hindcast:
@@ -25,11 +22,10 @@ def run_stored_hindcast(task: Task, model_file: Path, archive: Path | None) -> H
     if not stored or not history.spans:
         raise OddmeterError("its model or its history is not stored")
     span = Span(max(int(stored["fit"]["since"]), min(history.spans)[0]), int(stored["fit"]["until"]))
-    arrays = stored.pop("model")
-    if len(arrays["keys"]) > MOST_ENTITIES and task.watch.peers is None:
-        arrays = most_shifted(arrays, MOST_ENTITIES)
-        history.only = arrays["keys"]
-    return run_hindcast(task.watch, history, Model(arrays, span))
+    model = Model(stored.pop("model"), span)
+    if part := part_to_replay(task.watch, model):  # the rest need not be held, nor unpacked
+        model, history.only = part, part.arrays["keys"]
+    return run_hindcast(task.watch, history, model)
 
 
 class StoredHistory:

@@ -12,6 +12,7 @@ from oddmeter.config.schema import Incident, Prometheus
 from oddmeter.errors import OddmeterError
 from oddmeter.frame import Source
 from oddmeter.incidents.ledger import Hindcast
+from oddmeter.packing import pack, unpack
 from oddmeter.pipeline.model import Model
 from oddmeter.service import logs
 from oddmeter.service.tasks import Task
@@ -55,6 +56,13 @@ class FitJob:
     def is_small(self) -> bool:
         return capacity.is_small(self.task.watch, self.entities)
 
+    @property
+    def readers(self) -> int:
+        """Over `max_series`, what is kept depends on where chunks end, for which two readers would race."""
+        if self.is_small or self.refused:
+            return 1
+        return min(capacity.READERS, self.cores, self.task.prometheus.max_concurrent_queries)
+
 
 @dataclass(frozen=True)
 class FitResult:
@@ -78,10 +86,9 @@ def run_job(job: FitJob, on_unsaved: Callable[[str], None], progress: Progress) 
         return FitResult(problem=problem)
     model, client = None, _client_for(task.prometheus)
     watch = task.watch.model_copy(update={"limit": None})  # a fit learns nothing from the limit's own past
-    readers = 1 if job.is_small else min(capacity.READERS, job.cores, task.prometheus.max_concurrent_queries)
     sources = [
         PrometheusSource(client, watch, task.partition, MOST_POINTS, scrape_gaps(client))
-        for _ in range(readers)
+        for _ in range(job.readers)
     ]
     progress.samples_read = lambda: sum(source.samples_read for source in sources)
     try:
@@ -89,6 +96,7 @@ def run_job(job: FitJob, on_unsaved: Callable[[str], None], progress: Progress) 
         data = _gather(job, archive, sources)
         with ThreadPoolExecutor(job.cores) as pool:
             model = _train(job, replace(data, history=TimedHistory(data.history, progress)), pool.map)
+        model.arrays["source"] = pack(task.history_fingerprint)
     except Exception as error:
         problem = logs.explain(error)
     return FitResult(model, problem, progress.samples_read(), time.monotonic() - began)
@@ -119,7 +127,10 @@ def _train(job: FitJob, data: TrainingData, map: Map) -> Model:
 
 
 def _last_model(job: FitJob) -> Arrays | None:
+    """Unless it was learnt from another server or tenant."""
     with suppress(OddmeterError):
         if stored := files.read(job.last_model, job.task.model_fingerprints):
-            return {name: array for name, array in stored.get("model", {}).items() if is_carried(name)}
+            model = stored.get("model", {})
+            if "source" not in model or unpack(model["source"], str) == job.task.history_fingerprint:
+                return {name: array for name, array in model.items() if is_carried(name)}
     return None
