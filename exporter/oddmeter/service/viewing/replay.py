@@ -57,7 +57,7 @@ def replay(
     frame, problem = _read(task, folder, client, series, range(pipeline.cursor, end, watch.step))
     give_way()
     if is_bare:
-        return _bare(watch, frame.block.between(start, end), series[0], features)
+        return _bare(watch, frame.block.between(start, end), series[0], features, unknowns=0)
     note = _REPLAYED if _adopt(pipeline, task, folder, frame) else _YOUNG
     points = _score(pipeline, frame, features)
     points.note = f"Some points could not be read: {problem}." if problem else note
@@ -158,7 +158,8 @@ def _rows(keys: Keys, among: Keys) -> list[int]:
 
 def _score(pipeline: Pipeline, frame: Frame, features: Sequence[str]) -> Points:
     watch, source, key, start = pipeline.watch, Recording(frame), frame.block.keys[0], pipeline.published
-    points = _bare(watch, frame.block.between(start, frame.block.end), frame.labels[0], features)
+    block = frame.block.between(start, frame.block.end)
+    points = _bare(watch, block, frame.labels[0], features, unknowns=block.size)
     first = int(np.isnan(frame.block.values).all(axis=(0, 1)).argmin())
     pipeline.cursor = max(pipeline.cursor, frame.block.start + first * watch.step)  # or it would scout for it
     # The model knows the level at the end of its history, and the series may have been at another.
@@ -180,9 +181,11 @@ def _score(pipeline: Pipeline, frame: Frame, features: Sequence[str]) -> Points:
     return points
 
 
-def _bare(watch: Watch, block: Block, labels: Labels, features: Sequence[str]) -> Points:
+def _bare(watch: Watch, block: Block, labels: Labels, features: Sequence[str], unknowns: int) -> Points:
+    """The values, with a band and a score of so many unknown points."""
+
     def unknown() -> Floats:
-        return np.full(block.size, np.nan)
+        return np.full(unknowns, np.nan)
 
     values = dict(zip(watch.features, block.values[0], strict=True))
     shown = [

@@ -88,6 +88,8 @@ function extentOf({ start, step, score, features: [{ value }] }) {
   return [start + Math.max(first, 0) * step, start + score.length * step];
 }
 
+const valuesOf = ({ id }) => pointsOf(id, { bare: true });
+
 function comparisonPanel(key, title, own, others, params) {
   const shared = sharedLabels([own, ...others]);
   const differing = (row) => seriesName(row, shared).slice(titleOf(row) === titleOf(own) ? 1 : 0);
@@ -107,10 +109,7 @@ function comparisonPanel(key, title, own, others, params) {
     ],
     height: 150,
     async load() {
-      const all = await Promise.all([
-        pointsOf(own.id),
-        ...others.map((each) => pointsOf(each.id, { bare: true })),
-      ]);
+      const all = await Promise.all([pointsOf(own.id), ...others.map(valuesOf)]);
       return comparison(all, key === "shape");
     },
   };
@@ -134,7 +133,9 @@ export class SeriesView {
     const own = () => pointsOf(id),
       lasting = episodes.filter((each) => !each.is_blip || each.is_open);
     if (!this.plots.range) this.#card.replaceChildren(h("p", null, "Loading…"));
-    const known = await own().catch(() => null); // the panels tell why
+    const pending = own().catch(() => null); // the panels tell why
+    entry.peers.forEach(valuesOf); // so that they are read meanwhile
+    const known = await pending;
     await get(["series", id]); // stops here if the address has changed meanwhile
     arrange(this.#card, [this.plots.element]);
     const detectors = known ? scoreChart(known, []).lines : [];
