@@ -3,6 +3,7 @@
 import itertools
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -72,13 +73,15 @@ def test_plots_that_wait_for_prometheus_leave_room_for_health(live):
     assert statuses == [503, 200]
 
 
-@pytest.mark.parametrize(("ticks_share", "rests"), [(1, [0.002, 0.18] * 2), (0, [0.002] * 2)])
-def test_a_request_rests_while_a_tick_computes_and_not_while_it_waits(live, monkeypatch, ticks_share, rests):
+@pytest.mark.parametrize(("computed", "rests"), [(0.005, [0.18] * 2), (0, [])])
+def test_a_request_rests_while_a_tick_computes_and_not_while_it_waits(live, monkeypatch, computed, rests):
     """The request works for 20 ms before it gives way, which it does as it begins and ends."""
-    taken, worked = [], itertools.count(0, 0.02)
-    clocks = SimpleNamespace(thread_time=worked.__next__, process_time=lambda: ticks_share * sum(taken))
-    monkeypatch.setattr(priority, "time", clocks)
+    taken, tick = [], itertools.count(computed, computed)
+    clocks = {"thread_time": itertools.count(0, 0.02).__next__, "clock_gettime": lambda _: next(tick)}
+    monkeypatch.setattr(priority, "time", SimpleNamespace(**vars(time) | clocks))
     monkeypatch.setattr(priority, "_rest", taken.append)
+    monkeypatch.setattr(priority, "_worked", 0.0)
+    monkeypatch.setattr(priority, "_seen", 0.0)
     live.get("/api/v1/overview")
     assert not taken
     with (workers := priority.Workers(1)):

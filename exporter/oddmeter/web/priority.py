@@ -13,13 +13,13 @@ from typing import TypeVar
 SLICE = 0.01  # seconds of work between rests
 REST = 9  # times the work
 LONGEST_REST = 0.5  # seconds
-PROBE = 0.002  # seconds of rest that tell whether a tick has any use for more
-BUSY = 0.25  # the share of them in which it then computes, at the least
+BUSY = 0.001  # seconds of CPU; ticks that took less beside a slice are only waiting
 STRIDE = 64  # small items between looks at the ticks
 
 Item = TypeVar("Item")
 
-_ticks = 0  # that are under way
+_ticks: list[int] = []  # the CPU clocks of those that are under way
+_worked = _seen = 0.0  # CPU seconds: of all requests in this slice, and of the ticks as it began
 _change, _turn, _request = threading.Condition(), threading.Lock(), threading.local()
 
 
@@ -27,27 +27,30 @@ class Workers(threading.Semaphore):
     """A tick runs within `with`, and goes before requests even while it lends its place out to read."""
 
     def __enter__(self, *_: object) -> bool:
-        _count(1)
+        with _change:
+            _ticks.append(_own_clock())
         return self.acquire()
 
     def __exit__(self, *_: object) -> None:
         self.release()
-        _count(-1)
+        with _change:
+            _ticks.remove(_own_clock())
+            _change.notify_all()
 
 
 def give_way() -> None:
     """Call it between the parts of a request's work, and with no lock that a tick may want."""
+    global _worked, _seen
     now = time.thread_time()
-    worked = now - vars(_request).setdefault("mark", now)
-    if _ticks and worked < SLICE:
+    worked, _request.mark = now - getattr(_request, "mark", now), now
+    if not _ticks:
         return
-    _request.mark = now
-    if _ticks:
-        with _turn:
-            before = time.process_time()
-            _rest(PROBE)
-            if time.process_time() - before > BUSY * PROBE:
-                _rest(min(REST * worked, LONGEST_REST))
+    with _turn:
+        _worked += worked
+        if _worked >= SLICE:
+            if abs(_computed() - _seen) > BUSY:
+                _rest(min(REST * _worked, LONGEST_REST))
+            _worked, _seen = 0.0, _computed()
 
 
 def giving_way(items: Iterable[Item]) -> Iterator[Item]:
@@ -62,8 +65,13 @@ def _rest(seconds: float) -> None:
         _change.wait_for(lambda: not _ticks, seconds)
 
 
-def _count(change: int) -> None:
-    global _ticks
+def _computed() -> float:
     with _change:
-        _ticks += change
-        _change.notify_all()
+        return sum(map(time.clock_gettime, _ticks))
+
+
+def _own_clock() -> int:
+    """macOS has none that another thread can read, so there a tick always seems to compute."""
+    if hasattr(time, "pthread_getcpuclockid"):
+        return time.pthread_getcpuclockid(threading.get_ident())
+    return time.CLOCK_PROCESS_CPUTIME_ID
