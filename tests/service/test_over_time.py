@@ -40,7 +40,7 @@ def a_month_of_churn(folder):
     born = (np.arange(len(values))[:, None] - pods) * day * 10 // pods
     values[(np.arange(days * day) < born) | (np.arange(days * day) >= born + 10 * day)] = np.nan
     settings, fleet, used = config(step="10m", history="3d"), Fleet(values, step=600), {}
-    with Simulation(settings, fleet, folder / "rehearsal") as simulation:  # imports would dwarf a leak
+    with Simulation(settings, fleet, folder / "warm-up") as simulation:  # imports would dwarf a leak
         simulation.tick(3 * day, 3 * day + 12, 4 * day + 12)
     tracemalloc.start()
     with Simulation(settings, fleet, folder / "data") as simulation:
