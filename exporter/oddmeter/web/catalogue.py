@@ -69,11 +69,6 @@ class _Index:
             found |= np.array([term in text for text in texts])[of]
         return found
 
-    def agreements(self, row: int, names: Iterable[str]) -> Indices:
-        """[entity]: in how many of these labels each agrees with this one."""
-        columns = (self.columns[name][1] for name in names if name in self.columns)
-        return sum((of == of[row] for of in columns), np.zeros(len(self.labels), np.intp))
-
 
 class Catalogue:
     def __init__(self, listings: Iterable[Listing], earlier: "Catalogue | None" = None) -> None:
@@ -94,9 +89,9 @@ class Catalogue:
         return merged((_search(listing, index, terms, limit) for listing, index in self.parts), limit)
 
     def entry(self, series: SeriesId) -> Entry | None:
-        for listing, index in self.parts:
+        for listing, _ in self.parts:
             if listing.watch == series.watch and len(rows := np.flatnonzero(listing.keys == series.key)):
-                return _entry(listing, index, int(rows[0]))
+                return _entry(listing, int(rows[0]))
         return None
 
 
@@ -127,10 +122,19 @@ def _search(listing: Listing, index: _Index, terms: Sequence[str], limit: int) -
     return Found(len(matches), len(rows), list(map(listing.row, highest.tolist())))
 
 
-def _entry(listing: Listing, index: _Index, row: int) -> Entry:
-    order = np.argsort(-index.agreements(row, index.columns), kind="stable")
-    order, kinship = order[order != row], index.agreements(row, ["__name__", *listing.peers])
-    peers = order[kinship[order] == kinship[row]]
+def _entry(listing: Listing, row: int) -> Entry:
+    """It needs no index, which takes longer to build than a view may."""
+    own, agrees = listing.labels[row], {}
+    for name in {*own, "__name__", *listing.peers}:
+        give_way()
+        value = own.get(name)
+        agrees[name] = np.array([labels.get(name) == value for labels in listing.labels])
+    order = np.argsort(-np.sum(list(agrees.values()), axis=0), kind="stable")
+    order, is_peer = (
+        order[order != row],
+        np.all([agrees[name] for name in ("__name__", *listing.peers)], axis=0),
+    )
+    peers = order[is_peer[order]]
     same_shape = order[(listing.clusters[order] == listing.clusters[row]) & (listing.clusters[row] >= 0)]
     rows = (list(map(listing.row, each[:PEERS].tolist())) for each in (peers, same_shape))
     return Entry(listing.row(row), *rows)
