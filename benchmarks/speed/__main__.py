@@ -1,4 +1,4 @@
-"""Print a Markdown table for each section named, or for all."""
+"""Print a Markdown table for each section named, or for all but `wide`, `rocka` and `files`."""
 
 import time
 import traceback
@@ -20,6 +20,7 @@ SECTIONS: dict[str, Callable[[], Iterable[Row]]] = {
     "rocka": rocka.rows,
     "rrcf": rrcf.rows,
     "backtest": backtest.rows,
+    "files": backtest.files,
     "web": web.rows,
 }
 SCALABLE: dict[str, Callable[[float], Iterable[Row]]] = {
@@ -28,6 +29,7 @@ SCALABLE: dict[str, Callable[[float], Iterable[Row]]] = {
     "huge": fleets.huge,
     "shards": shards.rows,
 }
+EXTRA = ("wide", "rocka", "files")  # these have no peer, and would take the command past 20 minutes
 
 
 @click.command(help=__doc__)
@@ -36,7 +38,7 @@ SCALABLE: dict[str, Callable[[float], Iterable[Row]]] = {
 def main(names: tuple[str, ...], scale: float) -> None:
     sections = SECTIONS | {name: partial(rows, scale) for name, rows in SCALABLE.items()}
     failed = []
-    for name in names or sections:
+    for name in names or [each for each in sections if each not in EXTRA]:
         click.echo(f"## {name}\n")
         began = time.monotonic()
         try:

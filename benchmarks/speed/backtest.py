@@ -36,13 +36,22 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         directory = Path(name)
         yield from _start_up(directory)
-        for series, target in ((210, ""), (2100, LINEAR)):
-            yield from _large_file(directory, series, target)
+        yield from _reading(made_up_csv(directory, 2100, days=21))
         if SHARED.is_dir():
             yield from _fleet(directory)
             yield from _shop(directory)
         else:
             print(f"\nThe backtests of wsd and of the shop were skipped, as {SHARED} is absent.")
+
+
+def files() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        flags = ["--scores", Path(name, "scores.csv"), "--detector", "seasonal", "--retrain", "1w"]
+        for series, target in ((210, ""), (2100, LINEAR)):
+            data = made_up_csv(Path(name), series, days=21)
+            cost = _oddmeter("backtest", "--input", data, *flags)
+            yield Row(f"Backtest of {_size(data)}, seasonal, one fit", cost.cpu, "CPU-s", target=target)
+            yield Row(f"Backtest of {_size(data)}, peak memory", cost.megabytes, "MB", target=target)
 
 
 def _start_up(directory: Path) -> Iterator[Row]:
@@ -60,19 +69,18 @@ def _start_up(directory: Path) -> Iterator[Row]:
         yield Row(work, seconds, "s", target="a few seconds" * ("backtest" in arguments))
 
 
-def _large_file(directory: Path, series: int, target: str) -> Iterator[Row]:
-    data = made_up_csv(directory, series, days=21)
-    size = f"{data.stat().st_size / 1e6:.0f} MB of CSV"
+def _reading(data: Path) -> Iterator[Row]:
+    size = _size(data)
     ours, theirs = (
         _process([sys.executable, "-c", f"import sys; {code}", data]) for code in (READ, READ_WITH_PEER)
     )
-    yield Row(f"Read {size}", ours.seconds, "s", "pandas", theirs.seconds, target and "1x")
-    yield Row(f"Read {size}, CPU", ours.cpu, "CPU-s", "pandas", theirs.cpu, target and "1x")
-    yield Row(f"Read {size}, peak memory", ours.megabytes, "MB", "pandas", theirs.megabytes, target)
-    flags = ["--scores", directory / "scores.csv", "--detector", "seasonal", "--retrain", "1w"]
-    cost = _oddmeter("backtest", "--input", data, *flags)
-    yield Row(f"Backtest of {size}, seasonal, one fit", cost.cpu, "CPU-s", target=target)
-    yield Row(f"Backtest of {size}, peak memory", cost.megabytes, "MB", target=target)
+    yield Row(f"Read {size}", ours.seconds, "s", "pandas", theirs.seconds, "1x")
+    yield Row(f"Read {size}, CPU", ours.cpu, "CPU-s", "pandas", theirs.cpu, "1x")
+    yield Row(f"Read {size}, peak memory", ours.megabytes, "MB", "pandas", theirs.megabytes)
+
+
+def _size(data: Path) -> str:
+    return f"{data.stat().st_size / 1e6:.0f} MB of CSV"
 
 
 def _fleet(directory: Path) -> Iterator[Row]:

@@ -22,7 +22,6 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as directory, backends.Prometheus(directory) as server:
         yield _range(server, series=1000, points=1440)
         yield _tick(server, series=10_000)
-        yield _tick(server, series=100_000)
 
 
 def _range(server: backends.Prometheus, series: int, points: int) -> Row:

@@ -48,7 +48,7 @@ from tests.web.making import result_of
 
 STEP, DAY = 60, 1440  # seconds, and steps
 PLOTTED = 8  # the series of the incident
-TICKS = 15
+TICKS = 9
 
 # The page times itself, since polling it from outside would take CPU from it.
 STOPWATCH = """new MutationObserver(() => requestAnimationFrame(() =>

@@ -67,6 +67,7 @@ def huge(scale: float = 1) -> Iterator[Row]:
         first = exporter.wait(lambda: exporter.series("young", "scored") >= series)
         yield Row(f"{series:,} series x 12 hours: first scores", first, "s")
         exporter.wait(lambda: exporter.series("scored") == series and not exporter.total(names.WRITE_PENDING))
+        exporter.get("/metrics")  # the first scrape encodes the labels
         _, tick = _minute(server, exporter, series, scrapes=True)
         yield Row("The same: a minute of scoring, with a scrape and remote write", tick, "CPU-s", target="3")
         exporter.wait_until_trained(series)
