@@ -34,7 +34,7 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "Nothing": {},
     "The logarithm": {"forecast.profile.LOG_OFFSET": 1e6, "calibration.scales.MOST_WIDENING": 1},
     "The daily profile": {"forecast.decomposition.Decomposition.beats": lambda self, *_: self.error < 0},
-    "The weekend": {"forecast.decomposition.WEEKEND_GAIN": 0},
+    "The weekend": {"forecast.decomposition.LEAST_WEEK": np.inf},
     "Steady trends": {"forecast.decomposition.STEADY": np.nan},
     "Allowance at edges": {"forecast.profile.EDGE": 1e9},
     "Rhythms": {"forecast.rhythm.CHANCE": 0},

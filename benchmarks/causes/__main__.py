@@ -26,10 +26,10 @@ CHOICES = {
 }
 WITHOUT = {
     "breadth": {"FURTHER": 0},
-    "who moved first": {"HALVING_DELAY": 1e9},
-    "the lesser weight of falls": {"FALL": 1},
+    "onset order": {"HALVING_DELAY": 1e9},
+    "the lower weight for drops": {"FALL": 1},
     "outgoing calls": {"WAITING": 0},
-    "likeness to the symptom": {"LEAST_LIKENESS": 1},
+    "correlation with the symptom": {"LEAST_LIKENESS": 1},
 }
 
 

@@ -1,4 +1,4 @@
-"""python -m benchmarks.pages [fleets] [shop]"""
+"""python -m benchmarks.pages [fleets] [rules] [shop]"""
 
 import json
 import subprocess
@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks.accuracy.corpus import SHARED
+from benchmarks.pages import peers
 from benchmarks.speed.service.rig import prometheus
 
 FLEETS = [("wsd", "12d", 1), ("wsd", "12d", 2), ("wsd", "12d", 3), ("vms", "14d", 1)]
@@ -34,6 +35,19 @@ def fleets(folder: Path) -> None:
             f"| {'yes' if found['collapse_paged'] else 'no'} | {incidents:.0f} |",
             flush=True,
         )
+
+
+def rules(_folder: Path) -> None:
+    print("| Rule | Set | Seed | Other pages a week | Grave faults paged | Collapse paged |")
+    print("|---|---|---|---|---|---|")
+    for rule in peers.RULES:
+        for name, _, seed in FLEETS:
+            found = peers.figures(rule, name, seed)
+            print(
+                f"| {rule} | {name} | {seed} | {found['pages_per_week']} "
+                f"| {found['paged']} of {found['faults']} | {'yes' if found['collapse_paged'] else 'no'} |",
+                flush=True,
+            )
 
 
 def shop(folder: Path) -> None:
@@ -65,7 +79,7 @@ def shop(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"fleets": fleets, "shop": shop}
+    parts = {"fleets": fleets, "rules": rules, "shop": shop}
     for part in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as directory:
             parts[part](Path(directory))
