@@ -72,7 +72,7 @@ def test_a_series_that_is_too_brief_to_score_is_mentioned_and_one_that_left_earl
     whole, departed, brief = traffic(3)
     departed[3 * DAY :], brief[:-5] = np.nan, np.nan
     data = write_csv(tmp_path / "in.csv", {"whole": whole, "departed": departed, "brief": brief})
-    assert "1 series got no score" in backtest("--input", data, "--history", "4d", *QUICK).stdout
+    assert "1 series got no score" in backtest("--input", data, "--history", "4d", *QUICK)
 
 
 def test_the_on_call_judge_takes_our_scores(tmp_path):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -17,6 +17,7 @@ from oddmeter.backtest.request import Read, Request, WatchKeys
 from oddmeter.backtest.result import Result, WatchRun
 from oddmeter.backtest.terminal import print_summary, progress_bar
 from oddmeter.errors import OddmeterError
+from oddmeter.wording import counted
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,16 @@ def _run(read: Read, outputs: Outputs, pools: Pools, keys: WatchKeys, progress: 
         pools=pools,
     )
     progress("Scoring", 1)
-    if np.isnan(scored.scores.score).all():
+    is_unscored = np.isnan(scored.scores.score).all(axis=1)
+    if is_unscored.all():
         raise OddmeterError(
             "no point could be scored: a series needs about 30 points before its first score, "
             "and more after the history. Give a longer range, or a shorter --step"
         )
+    points = dataset.frame.block.between(scored.start, scored.end).values[is_unscored]
+    if count := int(np.count_nonzero(~np.isnan(points).all(axis=(1, 2)))):
+        note = f"{counted(count, 'series')} got no score: too few points, or over max_series."
+        dataset = replace(dataset, notes=[*dataset.notes, note])
     return WatchRun(dataset.spent(), scored, recorder.episodes, recorder.hindcast)
 
 

@@ -75,9 +75,6 @@ def notes(result: Result) -> list[str]:
 
 def _notes(run: WatchRun) -> list[str]:
     text, is_scored = list(run.dataset.notes), ~np.isnan(run.scored.scores.score).all(axis=1)
-    block = run.dataset.frame.block.between(run.scored.start, run.scored.end)
-    if unscored := int(np.count_nonzero(~is_scored & ~np.isnan(block.values).all(axis=(1, 2)))):
-        text.append(f"{counted(unscored, 'series')} got no score: too few points, or over max_series.")
     if young := int(np.count_nonzero(run.scored.scores.young & is_scored)):
         text.append(f"{counted(young, 'series')} had no model yet and got cautious scores.")
     return [*text, run.scored.advice] if run.scored.advice else text
