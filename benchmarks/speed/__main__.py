@@ -1,4 +1,4 @@
-"""Print a Markdown table for each section named, or for all but `wide`, `rocka` and `files`."""
+"""Print a Markdown table for each section named, or for all but `wide`, `rocka`, `files` and `unique`."""
 
 import time
 import traceback
@@ -28,8 +28,9 @@ SCALABLE: dict[str, Callable[[float], Iterable[Row]]] = {
     "many": fleets.many,
     "huge": fleets.huge,
     "shards": shards.rows,
+    "unique": shards.by_unique_label,
 }
-EXTRA = ("wide", "rocka", "files")  # these have no peer, and would take the command past 20 minutes
+EXTRA = ("wide", "rocka", "files", "unique")  # they would take the command past 20 minutes
 
 
 @click.command(help=__doc__)

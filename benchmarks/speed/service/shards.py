@@ -21,21 +21,25 @@ WATCH = {"name": "load", "step": f"{STEP}s", "history": f"{180 * STEP}s", "detec
 
 
 def rows(scale: float = 1) -> Iterator[Row]:
-    series = int(100_000 * scale)
-    with seeded(series, past=30 * STEP, step=STEP, ahead=120) as server:
-        one_query, alone = _tick(server, series, WATCH | {"query": "load"}, shards=1)
-        for label, values in (("service", 200), ("pod", series)):
-            queries, *shards = _tick(server, series, _partitioned(label), SHARDS)
-            work = (
-                f"A tick of {series:,} series on {SHARDS} shards, partitioned by a label of {values:,} values"
-            )
-            yield Row(f"{work}: the busiest shard", max(shards), "CPU-s", "one process", alone, target="4x")
-            yield Row("The same: Prometheus", queries, "CPU-s", "one query", one_query, target="0.77x")
+    yield from _compared(int(100_000 * scale), "service", "200 values")
     with seeded(FEW, past=30 * STEP, step=STEP, ahead=120) as server:
         _, *shards = _tick(server, FEW, _partitioned("service"), SHARDS)
         yield Row(
             f"The busiest shard with only {FEW} series, mostly polling the others", max(shards), "CPU-s"
         )
+
+
+def by_unique_label(scale: float = 1) -> Iterator[Row]:
+    return _compared(int(100_000 * scale), "pod", "a value for each series")
+
+
+def _compared(series: int, label: str, values: str) -> Iterator[Row]:
+    with seeded(series, past=30 * STEP, step=STEP, ahead=120) as server:
+        one_query, alone = _tick(server, series, WATCH | {"query": "load"}, shards=1)
+        queries, *shards = _tick(server, series, _partitioned(label), SHARDS)
+    work = f"A tick of {series:,} series on {SHARDS} shards, partitioned by a label with {values}"
+    yield Row(f"{work}: the busiest shard", max(shards), "CPU-s", "one process", alone, target="4x")
+    yield Row("The same: Prometheus", queries, "CPU-s", "one query", one_query, target="0.77x")
 
 
 def _partitioned(label: str) -> dict[str, Any]:
