@@ -3,7 +3,8 @@ BIN := .venv/bin
 FLOORS_BIN := .tools/floors/bin
 # Each `name>=version` of pyproject.toml, as `name==version`.
 FLOORS = $(shell grep -oE '[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/')
-TESTS ?= -n auto
+# One worker more than there are cores, as the tests of real servers mostly wait.
+TESTS ?= -n $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count() + 1, 8))')
 TORCH = $(shell grep -oE 'torch==[0-9.]+' pyproject.toml)
 CPU_WHEELS := https://download.pytorch.org/whl/cpu
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
