@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from oddmeter.hashing import hash_data
-from oddmeter_models.base.block import Block, Keys, Mask
+from oddmeter_models.base.block import Block, Indices, Keys, Mask
 
 Labels = Mapping[str, str]
 
@@ -59,6 +59,9 @@ class Frame:
     block: Block
     labels: Sequence[Labels]  # [entity]; `__name__` stays where a single query returns it
     gaps: Sequence[Gap] = ()  # they hold for the entities that were left out, too
+
+    def take(self, rows: Indices) -> "Frame":
+        return Frame(self.block.take(rows), [self.labels[row] for row in rows.tolist()], self.gaps)
 
 
 class Source(Protocol):

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import compress
 
 import numpy as np
 
@@ -144,7 +143,7 @@ def _ranks(watch: Watch, frame: Frame) -> Keys:
 def _only(frame: Frame, wanted: Mask) -> Frame:
     if wanted.all():
         return frame
-    return Frame(frame.block.take(np.flatnonzero(wanted)), list(compress(frame.labels, wanted)))
+    return frame.take(np.flatnonzero(wanted))
 
 
 def _assembled(parts: _Parts, size: int, watch: Watch, start: int = 0) -> Frame:

@@ -136,7 +136,7 @@ class Archive:
             points = np.count_nonzero(~np.isnan(frame.block.values), axis=(1, 2))
             keys = frame.block.keys
             rows = np.lexsort((keys, -points, locate(keys, self._tracked) < 0))[:limit]
-            frame = Frame(frame.block.take(rows), [frame.labels[row] for row in rows.tolist()], frame.gaps)
+            frame = frame.take(rows)
             cut = {"cut_at": np.array(limit)}  # so that a higher limit has this range fetched again
         index = SeriesIndex().including(frame)
         if not len(index):

@@ -56,4 +56,4 @@ class _Subset:
     def read(self, start: int, end: int) -> Frame:
         frame = self.source.read(start, end)
         rows = np.flatnonzero(np.isin(frame.block.keys, self.keys))
-        return Frame(frame.block.take(rows), [frame.labels[row] for row in rows.tolist()], frame.gaps)
+        return frame.take(rows)

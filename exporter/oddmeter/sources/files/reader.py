@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from pathlib import Path
 
 import charset_normalizer
@@ -84,7 +83,7 @@ def _arrange(table: Table, step: int | None, join_on: Sequence[str] | None, note
 
 
 def _taking(frame: Frame, wanted: Mask) -> Frame:
-    return Frame(frame.block.take(np.flatnonzero(wanted)), list(compress(frame.labels, wanted)))
+    return frame.take(np.flatnonzero(wanted))
 
 
 def _by_name(frame: Frame) -> dict[str, Frame]:
